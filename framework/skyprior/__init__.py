@@ -1,0 +1,71 @@
+"""Bayesian fits for astronomers. This file lists the whole public surface.
+
+Names load on first use, so that `skyprior --help` pays for none of them.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from skyprior.component import Component as Component
+    from skyprior.component import option as option
+    from skyprior.data import Column as Column
+    from skyprior.data import Data as Data
+    from skyprior.diagnostic import Diagnostic as Diagnostic
+    from skyprior.diagnostic import Finding as Finding
+    from skyprior.errors import InputError as InputError
+    from skyprior.errors import UntrustedFitWarning as UntrustedFitWarning
+    from skyprior.fitting import check as check
+    from skyprior.fitting import fit as fit
+    from skyprior.fitting import run as run
+    from skyprior.hookspecs import hookimpl as hookimpl
+    from skyprior.model import Model as Model
+    from skyprior.model import Parameter as Parameter
+    from skyprior.model import Parameterisation as Parameterisation
+    from skyprior.priors import POSITIVE as POSITIVE
+    from skyprior.priors import Interval as Interval
+    from skyprior.priors import Prior as Prior
+    from skyprior.priors import Rescaled as Rescaled
+    from skyprior.registry import prior as prior
+    from skyprior.result import findings as findings
+    from skyprior.result import settings as settings
+    from skyprior.result import statistic as statistic
+    from skyprior.result import trusted as trusted
+    from skyprior.sampler import Draw as Draw
+    from skyprior.sampler import Sampler as Sampler
+    from skyprior.storage import load as load
+    from skyprior.storage import save as save
+    from skyprior.summaries import summary as summary
+    from skyprior.summaries import summary_text as summary_text
+    from skyprior.target import Target as Target
+
+_EXPORTS = {
+    "component": ["Component", "option"],
+    "data": ["Column", "Data"],
+    "diagnostic": ["Diagnostic", "Finding"],
+    "errors": ["InputError", "UntrustedFitWarning"],
+    "fitting": ["check", "fit", "run"],
+    "hookspecs": ["hookimpl"],
+    "model": ["Model", "Parameter", "Parameterisation"],
+    "priors": ["POSITIVE", "Interval", "Prior", "Rescaled"],
+    "registry": ["prior"],
+    "result": ["findings", "settings", "statistic", "trusted"],
+    "sampler": ["Draw", "Sampler"],
+    "storage": ["load", "save"],
+    "summaries": ["summary", "summary_text"],
+    "target": ["Target"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'skyprior' has no attribute {name!r}")
+    return getattr(import_module(f"skyprior.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

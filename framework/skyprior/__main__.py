@@ -1,0 +1,3 @@
+from skyprior.cli import main
+
+main()

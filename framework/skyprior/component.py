@@ -1,0 +1,69 @@
+"""What every plugin class shares: a name, and typed fields that are its options."""
+
+import inspect
+import math
+from abc import ABC
+from typing import Any, ClassVar
+
+import attrs
+
+from skyprior.errors import InputError
+
+
+class Component(ABC):  # noqa: B024 - the abstract methods belong to each kind
+    """A frozen attrs class whose fields are its config options, schema and help text."""
+
+    kind: ClassVar[str]
+    name: ClassVar[str]
+    citation: ClassVar[str] = ""
+
+    def __init_subclass__(cls) -> None:
+        # A subclass never answers to its parent's name.
+        if "name" not in vars(cls):
+            cls.name = cls.__name__
+
+    @classmethod
+    def purpose(cls) -> str:
+        """The first line of the docstring."""
+        return (inspect.getdoc(cls) or "").partition("\n")[0]
+
+    def describe(self) -> dict[str, Any]:
+        """The name and every option, as a run file would give them."""
+        fields = attrs.fields(type(self)) if attrs.has(type(self)) else ()
+        return {"name": self.name} | {field.name: getattr(self, field.name) for field in fields}
+
+
+def option(
+    help: str,
+    default: Any = attrs.NOTHING,
+    *,
+    above: float | None = None,
+    at_least: float | None = None,
+    below: float | None = None,
+    at_most: float | None = None,
+    **field_options: Any,
+) -> Any:
+    """An attrs field with help text and bounds. Numbers must be finite."""
+
+    def validate(_instance: object, field: "attrs.Attribute[Any]", value: Any) -> None:
+        for number in value if isinstance(value, tuple) else [value]:
+            if not isinstance(number, int | float):
+                continue
+            for wanted, holds in (
+                ("a finite number", abs(number) < math.inf),
+                (f"above {above}", above is None or number > above),
+                (f"at least {at_least}", at_least is None or number >= at_least),
+                (f"below {below}", below is None or number < below),
+                (f"at most {at_most}", at_most is None or number <= at_most),
+            ):
+                if not holds:
+                    raise InputError(f"'{field.name}' must be {wanted}, not {number}.")
+
+    bounds = {
+        "exclusiveMinimum": above,
+        "minimum": at_least,
+        "exclusiveMaximum": below,
+        "maximum": at_most,
+    }
+    metadata = {"help": help, "bounds": {k: v for k, v in bounds.items() if v is not None}}
+    return attrs.field(default=default, validator=validate, metadata=metadata, **field_options)

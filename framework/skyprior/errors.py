@@ -1,0 +1,45 @@
+"""Errors and warnings meant for users, and the wording that they share."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+_MOST_LISTED = 30
+
+
+class InputError(ValueError):
+    """Something that the user can put right. The message says where, and how."""
+
+
+class UntrustedFitWarning(UserWarning):
+    """A diagnostic failed, so the result should not be published."""
+
+
+@contextmanager
+def located(where: object) -> Iterator[None]:
+    """Put a file or key in front of any InputError raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error.__cause__
+
+
+def listed(names: Iterable[object]) -> str:
+    """Quote and join names, cutting a long list short."""
+    quoted = [repr(str(name)) for name in names]
+    more = f" and {len(quoted) - _MOST_LISTED} more" if len(quoted) > _MOST_LISTED else ""
+    return (", ".join(quoted[:_MOST_LISTED]) or "none") + more
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a misspelt name, with its near matches."""
+    choices = list(known)
+    by_folded = {choice.casefold(): choice for choice in choices}
+    near = difflib.get_close_matches(str(name).casefold(), by_folded, n=3)
+    guess = f" Did you mean {' or '.join(repr(by_folded[n]) for n in near)}?" if near else ""
+    return InputError(f"there is no {what} {name!r}.{guess} The choices are {listed(choices)}.")
+
+
+def counted(number: int, noun: str) -> str:
+    """'1 row', '4,478 rows'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,121 @@
+"""The library calls that fit. The command line is a thin layer over them."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from skyprior.config import RunConfig, read_config
+from skyprior.errors import InputError, UntrustedFitWarning, located
+from skyprior.model import Model
+from skyprior.plan import Plan, make_plan
+from skyprior.priors import Prior
+from skyprior.registry import Spec
+from skyprior.sampler import Sampler
+from skyprior.screen import Screen
+from skyprior.storage import PathLike, check_writable, write
+from skyprior.structure import structure
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+
+def check(path: PathLike, *, overrides: Mapping[str, Any] | None = None) -> Plan:
+    """Check a run file and its table without sampling. Print the plan to see what it would fit."""
+    config = read_config(Path(path), (overrides or {}).items())
+    with located(path):
+        return make_plan(config, None, Path(path).parent)
+
+
+def run(
+    path: PathLike,
+    *,
+    output: PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+) -> "DataTree":
+    """Fit what a run file describes, and write the result.
+
+    `overrides` sets dotted keys on top of the file, as in `{"sampler.min_ess": 4000}`.
+    """
+    path = Path(path)
+    plan = check(path, overrides=overrides)
+    if output is None:
+        output = path.parent / Path(plan.config.output or f"{path.stem}.nc").expanduser()
+    inputs = [path, path.parent / Path(plan.config.data.path or "").expanduser()]
+    return _execute(plan, _destination(output, inputs, overwrite), overwrite, Screen(quiet))
+
+
+def fit(
+    model: Model | Spec,
+    data: object,
+    *,
+    columns: Mapping[str, str | float] | None = None,
+    priors: Mapping[str, Prior | Spec] | None = None,
+    sampler: Sampler | Spec | None = None,
+    diagnostics: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    output: PathLike | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+    **data_options: Any,
+) -> "DataTree":
+    """Fit a model to a path, a dict of arrays, a DataFrame, an astropy Table or a Dataset.
+
+    The arguments mirror a run file's tables, and `data_options` are the other keys of `[data]`,
+    such as `require`. A component may be a name, a dict with `name` and options, or an object.
+    Nothing is written unless `output` is given.
+    """
+    on_disk = isinstance(data, str | os.PathLike)
+    table = {
+        "seed": seed,
+        "output": output,
+        "data": {**data_options, "columns": columns or {}, "path": data if on_disk else None},
+        "model": model,
+        "priors": priors or {},
+        "sampler": sampler,
+        "diagnostics": diagnostics or {},
+    }
+    plan = make_plan(structure(RunConfig, table), None if on_disk else data, Path())
+    inputs = [Path(plan.config.data.path or "").expanduser()]
+    destination = None if output is None else _destination(output, inputs, overwrite)
+    return _execute(plan, destination, overwrite, Screen(quiet))
+
+
+def _destination(output: PathLike, inputs: list[Path], overwrite: bool) -> Path:
+    path = Path(output).expanduser()
+    if os.path.isfile(path) and any(path.samefile(source) for source in inputs):  # noqa: PTH113
+        raise InputError(f"{path}: this is one of the run's own inputs. Choose another output.")
+    check_writable(path, overwrite)
+    return path
+
+
+def _execute(plan: Plan, output: Path | None, overwrite: bool, screen: Screen) -> "DataTree":
+    screen.say(plan.rows_text())
+    with screen.progress("Compiling") as progress:
+        # Imported late, so that bad input is refused before JAX and xarray load.
+        from skyprior.loop import sample
+        from skyprior.programs import Programs
+        from skyprior.target import Target
+
+        samples = sample(Programs(Target.of(plan.problem), plan.sampler), plan.seed, progress)
+    from skyprior.result import assemble, record_findings, trusted
+    from skyprior.review import review
+    from skyprior.summaries import verdict_text
+
+    if output is not None:
+        plan = attrs.evolve(plan, config=attrs.evolve(plan.config, output=output.name))
+    result = assemble(plan.problem, samples, plan.settings())
+    record_findings(result, review(result, plan.problem.model, plan.diagnostics))
+    if output is not None:
+        write(result, output, overwrite)
+        screen.say(f"Wrote {output}")
+    if not trusted(result):
+        warnings.warn(verdict_text(result), UntrustedFitWarning, stacklevel=3)
+    elif result.attrs["verdict"] == "warn":
+        screen.say(verdict_text(result))
+    return result

@@ -1,0 +1,158 @@
+"""The one run loop: start chains, advance them in chunks, and stop when the draws suffice.
+
+The draws depend on the seed alone, not on the number of cores or on timing, unless the time cap
+is reached.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
+
+import attrs
+import numpy as np
+
+from skyprior.convergence import convergence
+from skyprior.errors import InputError
+from skyprior.lazy import Array, Arrays
+from skyprior.machine import cores
+from skyprior.programs import CHUNK, Programs
+from skyprior.sampler import Sampler
+
+MAX_STORED_VALUES = 2 * 10**8
+"""The most numbers that a result may hold as draws: 1.6 GB."""
+
+_FEWEST_DRAWS = 200
+_MARGIN = 1.15
+_MOST_GROWTH = 2.5
+
+Stop = Literal["converged", "max_draws", "max_seconds", "memory", "warmup"]
+Progress = Callable[[str, int, int], None]
+
+
+@attrs.frozen(eq=False)
+class Samples:
+    """Draws and statistics shaped (chain, draw, ...), and convergence shaped (statistic, ...)."""
+
+    values: Arrays
+    stats: Arrays
+    convergence: Arrays
+    stop: Stop
+    seconds: float
+
+
+class _Chain:
+    """One chain's state, and the draws that it has kept."""
+
+    def __init__(self, programs: Programs, seed: np.random.SeedSequence) -> None:
+        self._programs = programs
+        self._rng = np.random.default_rng(seed)
+        self._state = programs.start(self._rng)
+        self._chunks: list[tuple[Arrays, Arrays]] = []
+        self.steps = 0
+
+    def advance(self) -> None:
+        self._state, values, stats = self._programs.advance(self._state, self._rng)
+        if self.steps <= self._programs.sampler.warmup:
+            self._chunks.clear()
+        self._chunks.append((values, stats))
+        self.steps += CHUNK
+
+    def draws(self, part: int, name: str, first: int, last: int) -> Array:
+        offset = self.steps - CHUNK * len(self._chunks)
+        joined = np.concatenate([chunk[part][name] for chunk in self._chunks])
+        return joined[first - offset : last - offset]
+
+    def names(self, part: int) -> list[str]:
+        return list(self._chunks[0][part])
+
+
+def sample(programs: Programs, seed: int, progress: Progress) -> Samples:
+    """Sample until every parameter meets the sampler's targets, or a cap is reached."""
+    sampler = programs.sampler
+    began = time.monotonic()
+    cap, cap_reason = _draw_cap(programs)
+    chains = [_Chain(programs, s) for s in np.random.SeedSequence(seed).spawn(sampler.chains)]
+    wanted = _rounded(_MARGIN * sampler.min_ess / sampler.chains, cap)
+    unmet = None
+    with ThreadPoolExecutor(min(cores(), sampler.chains)) as pool:
+        while True:
+            goal = sampler.warmup + wanted
+            out_of_time = False
+            while chains[0].steps < goal and not out_of_time:
+                list(pool.map(_Chain.advance, chains))
+                steps = min(chains[0].steps, goal)
+                progress("Warming up" if steps < sampler.warmup else "Sampling", steps, goal)
+                out_of_time = time.monotonic() - began > sampler.max_seconds
+            last = min(chains[0].steps, goal)
+            in_warmup = last < sampler.warmup + 4
+            first = max(last - CHUNK, chains[0].steps - CHUNK) if in_warmup else sampler.warmup
+            values = _gather(chains, 0, first, last)
+            final = out_of_time or wanted >= cap
+            # The parameters that fell short last time are the cheap way to see if more is needed.
+            if unmet is not None and not final:
+                shortfall = _shortfall(convergence(_columns(values, unmet)), sampler)
+            if unmet is None or final or shortfall.max() <= 1:
+                statistics = {name: convergence(_flat(draws)) for name, draws in values.items()}
+                shortfall = _shortfall(np.hstack(list(statistics.values())), sampler)
+                unmet = shortfall > 1
+                if final or not unmet.any():
+                    break
+            wanted = _rounded(wanted * min(_MARGIN * shortfall.max(), _MOST_GROWTH), cap)
+    stop: Stop = "max_seconds" if out_of_time else cap_reason
+    return Samples(
+        values,
+        _gather(chains, 1, first, last),
+        {name: statistics[name].reshape(-1, *draws.shape[2:]) for name, draws in values.items()},
+        "warmup" if in_warmup else stop if unmet.any() else "converged",
+        time.monotonic() - began,
+    )
+
+
+def _draw_cap(programs: Programs) -> tuple[int, Stop]:
+    problem, sampler = programs.target.problem, programs.sampler
+    per_draw = sampler.chains * sum(math.prod(problem.shape(name)) for name in problem.declared)
+    affordable = MAX_STORED_VALUES // per_draw
+    if affordable < min(sampler.max_draws, sampler.min_ess / sampler.chains):
+        raise InputError(
+            f"[sampler]: the draws for min_ess = {sampler.min_ess:g} would pass the limit of "
+            f"{MAX_STORED_VALUES:,} stored values. Lower min_ess, or fit fewer parameters."
+        )
+    return (
+        (affordable, "memory")
+        if affordable < sampler.max_draws
+        else (sampler.max_draws, "max_draws")
+    )
+
+
+def _rounded(draws: float, cap: int) -> int:
+    return min(CHUNK * math.ceil(max(draws, _FEWEST_DRAWS) / CHUNK), cap)
+
+
+def _gather(chains: list[_Chain], part: int, first: int, last: int) -> Arrays:
+    return {
+        name: np.stack([chain.draws(part, name, first, last) for chain in chains])
+        for name in chains[0].names(part)
+    }
+
+
+def _flat(draws: Array) -> Array:
+    return draws.reshape(*draws.shape[:2], -1)
+
+
+def _columns(values: Arrays, chosen: Array) -> Array:
+    flat = [_flat(draws) for draws in values.values()]
+    masks = np.split(chosen, np.cumsum([draws.shape[2] for draws in flat])[:-1])
+    return np.concatenate([draws[..., mask] for draws, mask in zip(flat, masks, strict=True)], 2)
+
+
+def _shortfall(statistics: Array, sampler: Sampler) -> Array:
+    """How many times more draws each parameter seems to need. NaN never meets a target."""
+    rhat, bulk, tail = statistics[:3]
+    ratios = [
+        sampler.min_ess / bulk,
+        sampler.min_tail_ess / tail,
+        (rhat - 1) / (sampler.max_rhat - 1),
+    ]
+    return np.nan_to_num(np.max(ratios, axis=0), nan=np.inf)

@@ -1,0 +1,119 @@
+"""The Model interface."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+import attrs
+import numpy as np
+
+from skyprior.component import Component
+from skyprior.data import Column, Data
+from skyprior.diagnostic import Finding
+from skyprior.lazy import Array, Arrays
+from skyprior.priors import Interval, Prior
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+
+@attrs.frozen(eq=False)
+class Parameter:
+    """A named unknown, or a quantity derived from the unknowns.
+
+    A parameter with a `prior` can be given another by the user, which is then cut to `support`.
+    One without takes its density from `Model.log_population`. One that `replaces` another is an
+    alternative handle: it is sampled, instead of that other, only if the user gives it a prior.
+    """
+
+    prior: Prior | None = None
+    help: str = ""
+    dims: tuple[str, ...] = ()
+    support: Interval = Interval()
+    replaces: str | None = None
+    derived: bool = False
+
+
+class Parameterisation(ABC):
+    """A change of variables from a sampler's flat, unbounded position to a model's parameters.
+
+    Sampling is fastest when the posterior in `position` is close to a standard normal.
+    `arrays` is what the model's traced methods receive as `data`. Values may be padded past
+    the end of a dimension, to share compiled code between tables; the padding is dropped.
+    """
+
+    size: int
+    arrays: Arrays
+
+    reassociate: bool = False
+    """Let the compiler reorder floating-point sums, which it needs to vectorise them."""
+
+    @abstractmethod
+    def place(self, position: Array, data: Arrays) -> tuple[Arrays, Array]:
+        """The parameters at a position, and the log determinant of the Jacobian."""
+
+    @abstractmethod
+    def log_likelihood(self, params: Arrays, data: Arrays) -> Array:
+        """The sum of the model's pointwise log likelihood."""
+
+
+class Model(Component):
+    """A likelihood, with the columns that it reads and the parameters that it depends on.
+
+    Methods that take `params` are traced by JAX and must use `jax.numpy`. Their `data` holds
+    the columns by role, and whatever `constants` returned. The other methods use NumPy.
+    """
+
+    kind = "model"
+    default_sampler: ClassVar[str] = "nuts"
+    fewest_rows: ClassVar[int] = 1
+
+    @abstractmethod
+    def columns(self) -> Sequence[Column]:
+        """The roles that a table's columns can play."""
+
+    @abstractmethod
+    def parameters(self, data: Data) -> Mapping[str, Parameter]:
+        """Every parameter and derived quantity, in the order to report them."""
+
+    @abstractmethod
+    def log_likelihood(self, params: Arrays, data: Arrays) -> Array:
+        """The log likelihood of each row."""
+
+    def usable_rows(self, data: Data) -> Data:
+        """The rows to fit: by default, those with a finite value in every role."""
+        return data.complete(*data)
+
+    def constants(self, data: Data) -> Arrays:
+        """Numbers worked out once from the rows in use. They are stored in the result."""
+        return {}
+
+    def coords(self, data: Data) -> Mapping[str, Array]:
+        """The labels along each dimension that parameters use."""
+        return {**data.labels, "row": np.asarray(data.rows) + 1}
+
+    def log_population(self, params: Arrays, data: Arrays) -> Array:
+        """The log density of the parameters that have no prior of their own, given the rest."""
+        return 0.0
+
+    def derived(self, params: Arrays, data: Arrays) -> Arrays:
+        """The values of the derived quantities, and of handles that were not sampled."""
+        return {}
+
+    def parameterisation(
+        self, data: Data, parameters: Mapping[str, Parameter]
+    ) -> Parameterisation | None:
+        """A faster route to the same posterior, given the sampled parameters and their priors."""
+        return None
+
+    def observed(self) -> Sequence[str]:
+        """The roles whose likelihood is modelled; the result stores the rest as constants."""
+        return [column.role for column in self.columns() if column.kind == "number"]
+
+    def headline(self) -> Mapping[str, str]:
+        """The columns of the summary's first table, each with the parameter for its last row."""
+        return {}
+
+    def review(self, result: "DataTree") -> Sequence[Finding]:
+        """Checks that only this model can make."""
+        return []

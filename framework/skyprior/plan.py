@@ -1,0 +1,143 @@
+"""From a config to everything that a run needs, with all input checked. No JAX, no sampling."""
+
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from skyprior.config import RunConfig
+from skyprior.diagnostic import Diagnostic
+from skyprior.errors import InputError, counted, listed, located
+from skyprior.model import Model
+from skyprior.priors import Prior
+from skyprior.problem import Problem, pose
+from skyprior.registry import Registry, installed
+from skyprior.sampler import Sampler
+from skyprior.tables import read_data
+
+
+@attrs.frozen(eq=False)
+class Plan:
+    """A checked run. Printing it shows what would be fitted."""
+
+    config: RunConfig
+    problem: Problem
+    sampler: Sampler
+    diagnostics: tuple[Diagnostic, ...]
+    seed: int
+
+    def settings(self) -> dict[str, Any]:
+        """The config with every default filled in."""
+        data = attrs.evolve(self.config.data, columns=dict(self.problem.data.source.columns))
+        skipped = {name: False for name, kept in self.config.diagnostics.items() if kept is False}
+        diagnostics = {check.name: check.describe() for check in self.diagnostics}
+        return {
+            "seed": self.seed,
+            "output": self.config.output,
+            "data": attrs.asdict(data),
+            "model": self.problem.model.describe(),
+            "priors": {name: self.problem.priors[name].describe() for name in self.config.priors},
+            "sampler": self.sampler.describe(),
+            "diagnostics": skipped
+            | {name: _without_name(options) for name, options in diagnostics.items()},
+        }
+
+    def rows_text(self) -> str:
+        """Which rows are used, and which optional roles are not."""
+        data = self.problem.data
+        sizes = [f"{counted(len(labels), role)}." for role, labels in data.labels.items()]
+        exact = [
+            f"No {column.role} was given, so {column.of} is taken as exact."
+            for column in self.problem.model.columns()
+            if column.kind == "error"
+            and column.of in data
+            and column.role not in data.source.columns
+        ]
+        return " ".join(
+            [f"{data.source.name}: {data.account()}", *sizes, *exact, *data.source.notes]
+        )
+
+    def __str__(self) -> str:
+        data = self.problem.data
+        lines = [self.rows_text(), "", "Columns"]
+        for role, column in data.source.columns.items():
+            if not isinstance(column, str):
+                lines.append(f"  {role} = {column:g} for every row")
+            elif role in data.labels:
+                lines.append(f"  {role} = {column}: {listed(data.labels[role])}")
+            else:
+                finite = data[role][np.isfinite(data[role])]
+                span = f"{finite.min():.4g} to {finite.max():.4g}" if finite.size else "no values"
+                lines.append(
+                    f"  {role} = {column}: {span} {data.source.units.get(role, '')}".rstrip()
+                )
+        lines += ["", f"Model: {_options_text(self.problem.model.describe())}", "", "Priors"]
+        lines += [
+            f"  {name}: {_options_text(p.describe())}" for name, p in self.problem.priors.items()
+        ]
+        lines += ["", f"Sampler: {_options_text(self.sampler.describe())}"]
+        return "\n".join(lines)
+
+
+def _without_name(options: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if key != "name"}
+
+
+def _options_text(described: dict[str, Any]) -> str:
+    def text(value: Any) -> str:
+        return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+    options = _without_name(described)
+    suffix = ""
+    if (rescaled := options.pop("rescaled", None)) is not None:
+        loc, scale, power = (rescaled[key] for key in ("loc", "scale", "power"))
+        value = "value" if loc == 0 else f"(value - {text(loc)})".replace("- -", "+ ")
+        value += "" if scale == 1 else f" / {text(scale)}"
+        suffix = f" on {value}" if power == 1 else f" on ({value}) ** {text(power)}"
+    given = [f"{key}={text(v)}" for key, v in options.items() if v is not None and v is not False]
+    return described["name"] + (f"({', '.join(given)})" if given else "") + suffix
+
+
+def make_plan(config: RunConfig, table: object, folder: Path) -> Plan:
+    """Check a config against the plugins and the table, which is read from `folder` if None."""
+    registry = installed()
+    with located("[model]"):
+        model = registry.build(Model, config.model)
+    overrides = {}
+    for name, spec in config.priors.items():
+        with located(f"[priors] {name}"):
+            overrides[name] = registry.build(Prior, spec)
+    with located("[sampler]"):
+        spec = {} if config.sampler is None else config.sampler
+        spec = {"name": model.default_sampler, **spec} if isinstance(spec, Mapping) else spec
+        sampler = registry.build(Sampler, spec)
+    diagnostics = _diagnostics(registry, config.diagnostics)
+    problem = pose(model, read_data(model, config.data, table, folder), overrides)
+    seed = secrets.randbits(32) if config.seed is None else config.seed
+    return Plan(config, problem, sampler, diagnostics, seed)
+
+
+def _diagnostics(registry: Registry, chosen: Mapping[str, Any]) -> tuple[Diagnostic, ...]:
+    built: dict[type, Diagnostic | None] = {}
+    for name, options in chosen.items():
+        with located(f"[diagnostics] {name}"):
+            if isinstance(options, Diagnostic):
+                built[type(options)] = options
+            elif options is False:
+                built[registry.find(Diagnostic, name)] = None
+            elif options is True or isinstance(options, Mapping):
+                spec = {**({} if options is True else options), "name": name}
+                built[registry.find(Diagnostic, name)] = registry.build(Diagnostic, spec)
+            else:
+                raise InputError(f"expected a table of options, true or false, not {options!r}.")
+    automatic: dict[type, Diagnostic | None] = {
+        entry.component: entry.component()
+        for entry in registry.entries
+        if issubclass(entry.component, Diagnostic)
+        and entry.component.automatic
+        and entry.component not in built
+    }
+    return tuple(check for check in (automatic | built).values() if check is not None)

@@ -1,0 +1,83 @@
+"""A model, its rows and its priors, checked against each other. Nothing here needs JAX."""
+
+from collections.abc import Mapping
+
+import attrs
+
+from skyprior.data import Data
+from skyprior.errors import InputError, listed, located, unknown
+from skyprior.lazy import Array, Arrays
+from skyprior.model import Model, Parameter
+from skyprior.priors import Prior
+
+
+@attrs.frozen(eq=False)
+class Problem:
+    """Everything that defines a posterior.
+
+    `declared` is all that the model names. `sampled` are the unknowns, with the priors in force.
+    """
+
+    model: Model
+    data: Data
+    constants: Arrays
+    coords: Mapping[str, Array]
+    declared: Mapping[str, Parameter]
+    sampled: Mapping[str, Parameter]
+
+    @property
+    def priors(self) -> dict[str, Prior]:
+        """The priors in force, by parameter."""
+        return {name: p.prior for name, p in self.sampled.items() if p.prior is not None}
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """The shape of one draw of a parameter."""
+        return tuple(len(self.coords[dim]) for dim in self.declared[name].dims)
+
+
+def pose(model: Model, data: Data, overrides: Mapping[str, Prior]) -> Problem:
+    """Put the user's priors in place of the model's."""
+    declared = model.parameters(data)
+    _check_names(declared, overrides)
+    replaced = {declared[name].replaces for name in overrides}
+    sampled = {}
+    for name, parameter in declared.items():
+        unused_handle = parameter.replaces is not None and name not in overrides
+        if parameter.derived or unused_handle or name in replaced:
+            continue
+        prior = overrides.get(name, parameter.prior)
+        if prior is not None:
+            with located(f"[priors] {name}"):
+                prior = prior.within(parameter.support)
+                _check_proper(prior)
+            parameter = attrs.evolve(parameter, prior=prior, support=prior.support)
+        sampled[name] = parameter
+    return Problem(model, data, model.constants(data), model.coords(data), declared, sampled)
+
+
+def _check_names(declared: Mapping[str, Parameter], overrides: Mapping[str, Prior]) -> None:
+    settable = [name for name, p in declared.items() if p.prior is not None or p.replaces]
+    with located("[priors]"):
+        for name in overrides:
+            if name not in declared:
+                raise unknown("parameter", name, settable)
+            if name not in settable:
+                raise InputError(
+                    f"{name!r} follows from other parameters, so it has no prior of its own. "
+                    f"Set one on any of {listed(settable)}."
+                )
+            if declared[name].replaces in overrides:
+                raise InputError(
+                    f"{name!r} and {declared[name].replaces!r} are two ways to set one prior. "
+                    "Keep one of them."
+                )
+
+
+def _check_proper(prior: Prior) -> None:
+    if not prior.proper and not prior.allow_improper:
+        lower, upper = prior.support
+        raise InputError(
+            f"this prior is improper: from {lower:g} to {upper:g} it has infinite mass, so the "
+            "posterior may not exist, and no sampler can tell. Give it both 'lower' and 'upper', "
+            "or add allow_improper = true if you intend this."
+        )

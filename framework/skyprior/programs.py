@@ -1,0 +1,151 @@
+"""A sampler and a target, compiled into the two programs that the run loop calls."""
+
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from skyprior.compilation import cached
+from skyprior.errors import InputError
+from skyprior.lazy import Array, Arrays
+from skyprior.sampler import Sampler
+from skyprior.target import Target
+
+CHUNK = 100
+"""Steps in one call of compiled code. Stopping and progress happen between chunks."""
+
+_STARTING_TRIES = 100
+_STARTING_RANGE = 2.0
+_REASSOCIATE = {
+    "xla_cpu_enable_fast_math": True,
+    "xla_cpu_fast_math_honor_division": True,
+    "xla_cpu_fast_math_honor_functions": True,
+    "xla_cpu_fast_math_honor_infs": True,
+    "xla_cpu_fast_math_honor_nans": True,
+}
+
+
+class Programs:
+    """Start and advance chains. States are flat lists of arrays, so they need no sampler code."""
+
+    def __init__(self, target: Target, sampler: Sampler) -> None:
+        self.target, self.sampler = target, sampler
+        try:
+            self._device = jax.devices(sampler.device)[0]
+        except RuntimeError:
+            raise InputError(
+                f"[sampler]: JAX finds no {sampler.device}. Install its GPU build, or remove "
+                "'device'."
+            ) from None
+        with self._scope():
+            # Copies, because JAX remembers the precision that it last saw an array in.
+            self._arrays = jax.device_put(jax.tree.map(np.array, target.arrays), self._device)
+            self._compile()
+
+    def start(self, rng: np.random.Generator) -> list[Array]:
+        """A chain's state at a random position where the density and its gradient are finite."""
+        for _ in range(_STARTING_TRIES):
+            position = rng.uniform(-_STARTING_RANGE, _STARTING_RANGE, self.target.size)
+            with self._scope():
+                state, finite = self._start(self._arrays, position, _key(rng))
+                if finite:
+                    return list(state)
+        raise self._nowhere_finite(position)
+
+    def advance(
+        self, state: list[Array], rng: np.random.Generator
+    ) -> tuple[list[Array], Arrays, Arrays]:
+        """The state after a chunk of steps, with each step's values and statistics."""
+        with self._scope():
+            state, values, stats = self._advance(self._arrays, state, _key(rng))
+            return state, self._unpadded(jax.device_get(values)), jax.device_get(stats)
+
+    @contextlib.contextmanager
+    def _scope(self) -> Iterator[None]:
+        # Both settings are per thread, and leave the caller's own JAX code alone.
+        with jax.enable_x64(True), jax.default_device(self._device):
+            yield
+
+    def _unpadded(self, values: Arrays) -> Arrays:
+        problem = self.target.problem
+        return {
+            name: values[name][(..., *(slice(size) for size in problem.shape(name)))]
+            for name in problem.declared
+            if name in values
+        }
+
+    def _compile(self) -> None:
+        reassociate = self.target.parameterisation.reassociate and self._device.platform == "cpu"
+        options: dict[str, Any] = _REASSOCIATE if reassociate else {}
+        lowered = functools.cache(self._lower)
+
+        def compile_all() -> Sequence[jax.stages.Compiled]:
+            with ThreadPoolExecutor() as pool:
+                return list(pool.map(lambda program: program.compile(options), lowered()))
+
+        if (fingerprint := self.sampler.fingerprint()) is None:
+            identity = [program.as_text() for program in lowered()]
+        else:
+            identity = [fingerprint, Path(__file__).read_text("utf-8"), self._target_text()]
+        self._start, self._advance = cached([*identity, str(options)], self._device, compile_all)
+
+    def _target_text(self) -> str:
+        """The density, gradient and values as traced: any change to the model changes it."""
+
+        def probe(arrays: Any, position: Array) -> Any:
+            target = self.target.bound_to(arrays)
+            return jax.value_and_grad(target.log_density)(position), target.values(position)
+
+        traced = jax.jit(probe, keep_unused=True).trace(self._arrays, np.zeros(self.target.size))
+        return f"{jax.tree.structure(self._arrays)}{traced.out_tree}{traced.lower().as_text()}"
+
+    def _lower(self) -> list[jax.stages.Lowered]:
+        sampler, structures = self.sampler, []
+
+        def start(arrays: Any, position: Array, key: Array) -> Any:
+            target = self.target.bound_to(arrays)
+            leaves, structure = jax.tree.flatten(sampler.start(target, position, _wrap(key)))
+            structures.append(structure)
+            leaves = [jnp.asarray(leaf, jnp.result_type(leaf)) for leaf in leaves]
+            finite = jnp.isfinite(target.log_density(position))
+            return leaves, finite & ~jnp.any(jnp.array([jnp.isnan(x).any() for x in leaves]))
+
+        def advance(arrays: Any, leaves: list[Array], key: Array) -> Any:
+            target = self.target.bound_to(arrays)
+            state, draws = jax.lax.scan(
+                lambda state, key: sampler.advance(target, state, key),
+                jax.tree.unflatten(structures[0], leaves),
+                jax.random.split(_wrap(key), CHUNK),
+            )
+            return jax.tree.leaves(state), jax.vmap(target.values)(draws.position), draws.stats
+
+        key = np.zeros(2, np.uint32)
+        starting = jax.jit(start).lower(self._arrays, np.zeros(self.target.size), key)
+        return [starting, jax.jit(advance).lower(self._arrays, starting.out_info[0], key)]
+
+    def _nowhere_finite(self, position: Array) -> InputError:
+        with self._scope():
+            terms = jax.jit(lambda x: self.target.bound_to(self._arrays).terms(x))(position)
+        with np.printoptions(precision=4, threshold=8):
+            params = self._unpadded(jax.device_get(terms.params))
+            where = ", ".join(f"{name} = {np.array2string(x)}" for name, x in params.items())
+        return InputError(
+            f"the density or its gradient is not finite at any of {_STARTING_TRIES} starting "
+            f"points. At the last, the log prior is {terms.log_prior:g} and the log likelihood "
+            f"is {terms.log_likelihood:g}, with {where}. Check that the priors allow the data, "
+            "and keep each parameter in the range where the model is defined."
+        )
+
+
+def _key(rng: np.random.Generator) -> Array:
+    return rng.integers(2**32, size=2, dtype=np.uint32)
+
+
+def _wrap(key: Array) -> Array:
+    return jax.random.wrap_key_data(key, impl="threefry2x32")

@@ -1,0 +1,152 @@
+"""The result: one DataTree in ArviZ's layout, and ways to read it that need no plugin."""
+
+import json
+import platform
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from skyprior import __version__
+from skyprior.convergence import STATISTICS
+from skyprior.data import Data
+from skyprior.diagnostic import Finding
+from skyprior.problem import Problem
+
+if TYPE_CHECKING:
+    from skyprior.loop import Samples
+
+FORMAT_VERSION = 1
+_RECORDED_PACKAGES = ("numpy", "jax", "jaxlib", "blackjax")
+
+
+def assemble(problem: Problem, samples: "Samples", config: dict[str, Any]) -> xr.DataTree:
+    """Everything but the findings, which are made from this tree."""
+    chains, draws = next(iter(samples.values.values())).shape[:2]
+    steps = {"chain": np.arange(chains), "draw": np.arange(draws)}
+
+    def by_parameter(arrays: dict[str, Any], leading: dict[str, Any]) -> xr.Dataset:
+        declared = {name: problem.declared[name] for name in arrays}
+        return xr.Dataset(
+            {
+                name: ((*leading, *p.dims), arrays[name], {"description": p.help})
+                for name, p in declared.items()
+            },
+            leading | {dim: problem.coords[dim] for p in declared.values() for dim in p.dims},
+        )
+
+    stats = {name: (tuple(steps), values) for name, values in samples.stats.items()}
+    groups = {
+        "/": xr.Dataset(attrs=_record(problem, samples, config)),
+        "posterior": by_parameter(samples.values, steps),
+        "sample_stats": xr.Dataset(stats, steps),
+        "convergence": by_parameter(samples.convergence, {"statistic": list(STATISTICS)}),
+        **_data_groups(problem),
+        "left_out": _left_out(problem.data),
+    }
+    return xr.DataTree.from_dict(groups)
+
+
+def _record(problem: Problem, samples: "Samples", config: dict[str, Any]) -> dict[str, Any]:
+    versions = {"skyprior": __version__, "python": platform.python_version()}
+    return {
+        "skyprior_format": FORMAT_VERSION,
+        "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "model": problem.model.name,
+        "citation": problem.model.citation,
+        "seed": config["seed"],
+        "config": _json(config),
+        "priors": _json({name: prior.describe() for name, prior in problem.priors.items()}),
+        "improper_priors": _json([name for name, p in problem.priors.items() if not p.proper]),
+        "data_sha256": problem.data.digest(),
+        "rows_read": problem.data.source.size,
+        "rows_used": problem.data.size,
+        "rows_left_out": _json({why: len(rows) for why, rows in problem.data.left_out.items()}),
+        "stop_reason": samples.stop,
+        "sampling_seconds": samples.seconds,
+        "headline": _json(dict(problem.model.headline())),
+        "versions": _json(versions | {name: version(name) for name in _RECORDED_PACKAGES}),
+    }
+
+
+def _data_groups(problem: Problem) -> dict[str, xr.Dataset]:
+    data, observed = problem.data, problem.model.observed()
+    variables = {}
+    for role, values in data.items():
+        described = {"column": data.name(role)}
+        if role in data.source.units:
+            # Not "units", which xarray would act on if they were days or seconds.
+            described["unit"] = data.source.units[role]
+        variables[f"{role}_index" if role in data.labels else role] = ("row", values, described)
+    table = xr.Dataset(variables, {"row": data.rows + 1, **data.labels})
+    scalars = {name: value for name, value in problem.constants.items() if np.ndim(value) == 0}
+    measured = [role for role in data if role in observed]
+    return {
+        "observed_data": table[measured],
+        "constant_data": table.drop_vars(measured).assign(scalars),
+    }
+
+
+def _left_out(data: Data) -> xr.Dataset:
+    reasons = list(data.left_out)
+    rows = np.concatenate([data.rows[:0], *data.left_out.values()])
+    index = np.repeat(np.arange(len(reasons)), [len(rows) for rows in data.left_out.values()])
+    coords = {"row": rows + 1, "reason": np.array(reasons, str)}
+    return xr.Dataset({"reason_index": ("row", index)}, coords).sortby("row")
+
+
+def _json(value: Any) -> str:
+    def plain(item: Any) -> Any:
+        if attrs.has(type(item)):
+            return item.describe() if hasattr(item, "describe") else attrs.asdict(item)
+        return item.tolist() if hasattr(item, "tolist") else repr(item)
+
+    return json.dumps(value, default=plain, ensure_ascii=False)
+
+
+def record_findings(result: xr.DataTree, found: Iterable[Finding]) -> None:
+    """Store the findings, and the verdict that follows from them."""
+    result.attrs["findings"] = _json(list(found))
+    statuses = {finding.status for finding in findings(result)}
+    result.attrs["verdict"] = next((s for s in ("fail", "warn") if s in statuses), "pass")
+
+
+def findings(result: xr.DataTree) -> list[Finding]:
+    """What the diagnostics found."""
+    return [Finding(**finding) for finding in json.loads(result.attrs["findings"])]
+
+
+def trusted(result: xr.DataTree) -> bool:
+    """Whether no diagnostic failed."""
+    return bool(result.attrs["verdict"] != "fail")
+
+
+def settings(result: xr.DataTree) -> dict[str, Any]:
+    """The run's config, with every default filled in."""
+    return dict(json.loads(result.attrs["config"]))
+
+
+def element_names(variable: xr.DataArray) -> list[str]:
+    """A name such as `slope[NGC 628]` for each element of a variable, in order."""
+    labels = [variable[dim].values for dim in variable.dims]
+    return [
+        f"{variable.name}[{', '.join(str(axis[i]) for axis, i in zip(labels, index, strict=True))}]"
+        if index
+        else str(variable.name)
+        for index in np.ndindex(variable.shape)
+    ]
+
+
+def statistic(result: xr.DataTree, name: str) -> pd.Series:
+    """`rhat`, `ess_bulk`, `ess_tail`, `autocorr_time` or `mcse_mean` for every parameter."""
+    variables = result["convergence"].to_dataset().sel(statistic=name).data_vars.values()
+    return pd.Series(
+        np.concatenate([variable.values.ravel() for variable in variables]),
+        [element for variable in variables for element in element_names(variable)],
+        name=name,
+    )

@@ -1,0 +1,58 @@
+"""The Sampler interface."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import attrs
+
+from skyprior.component import Component, option
+from skyprior.lazy import Array, Arrays
+
+if TYPE_CHECKING:
+    from skyprior.target import Target
+
+
+class Draw(NamedTuple):
+    """A position, and numbers about the step to it, which go to `sample_stats`."""
+
+    position: Array
+    stats: Arrays
+
+
+@attrs.frozen(kw_only=True)
+class Sampler(Component):
+    """One chain's moves, in JAX. The framework runs the chains, and decides when to stop.
+
+    The state may be any pytree of arrays whose shapes stay the same from step to step.
+    """
+
+    kind = "sampler"
+
+    chains: int = option("Independent chains, run on all cores.", 4, at_least=2, at_most=256)
+    warmup: int = option("Draws discarded from each chain.", 300, at_least=0, at_most=10**6)
+    min_ess: float = option("Bulk effective sample size for every parameter.", 2000, above=0)
+    min_tail_ess: float = option(
+        "Tail effective sample size for every parameter; half of min_ess by default.",
+        attrs.Factory(lambda self: self.min_ess / 2, takes_self=True),
+        above=0,
+    )
+    max_rhat: float = option("Largest R-hat to stop at.", 1.01, above=1)
+    max_draws: int = option("Cap on the draws kept from each chain.", 25_000, at_least=4)
+    max_seconds: float = option("Cap on the time spent sampling.", 3600, above=0)
+    device: Literal["cpu", "gpu"] = option("Where to sample.", "cpu")
+
+    @abstractmethod
+    def start(self, target: "Target", position: Array, key: Array) -> Any:
+        """A chain's state at its starting position."""
+
+    @abstractmethod
+    def advance(self, target: "Target", state: Any, key: Array) -> tuple[Any, Draw]:
+        """Take one step. Any tuning must end within the first `warmup` of them."""
+
+    def fingerprint(self) -> str | None:
+        """Text that changes whenever `start` or `advance` would compute something else.
+
+        With it, later runs reuse compiled code without tracing the sampler. Without it they
+        trace the sampler to find out, which is always safe.
+        """
+        return None

@@ -1,0 +1,131 @@
+"""Tables of a result, for people and for programs."""
+
+import json
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from skyprior.convergence import STATISTICS
+from skyprior.errors import counted
+from skyprior.lazy import Array
+from skyprior.result import element_names, findings, settings, statistic
+from skyprior.storage import PathLike, load
+
+QUANTILES = {"q2.5": 0.025, "q16": 0.16, "median": 0.5, "q84": 0.84, "q97.5": 0.975}
+_VERDICTS = {
+    "pass": "TRUSTED: every check passed.",
+    "warn": "TRUSTED, WITH WARNINGS.",
+    "fail": "NOT TRUSTED: a check failed. Do not publish these numbers.",
+}
+
+
+def _opened(result: xr.DataTree | PathLike) -> xr.DataTree:
+    return result if isinstance(result, xr.DataTree) else load(result)
+
+
+def summary(result: xr.DataTree | PathLike) -> pd.DataFrame:
+    """One row per parameter: mean, standard deviation, quantiles and convergence."""
+    result = _opened(result)
+    blocks = []
+    for variable in result["posterior"].data_vars.values():
+        draws = variable.values.reshape(variable.sizes["chain"] * variable.sizes["draw"], -1)
+        with np.errstate(invalid="ignore"):
+            quantiles = np.quantile(draws, list(QUANTILES.values()), axis=0)
+            columns = [draws.mean(axis=0), draws.std(axis=0, ddof=1), *quantiles]
+        names = element_names(variable.isel(chain=0, draw=0))
+        blocks.append(pd.DataFrame(np.transpose(columns), names, ["mean", "sd", *QUANTILES]))
+    table = pd.concat(blocks).assign(
+        **{name: statistic(result, name).values for name in STATISTICS}
+    )
+    return table.rename_axis("parameter")
+
+
+def summary_text(result: xr.DataTree | PathLike, *, every_parameter: bool = False) -> str:
+    """What `skyprior summary` prints: the verdict, the main table, and the other parameters."""
+    result = _opened(result)
+    table = summary(result)
+    posterior = result["posterior"]
+    headline = json.loads(result.attrs["headline"])
+    others = [
+        element
+        for name, variable in posterior.data_vars.items()
+        if every_parameter or name not in headline
+        if every_parameter or variable.ndim == 2 or not headline
+        for element in element_names(variable.isel(chain=0, draw=0))
+    ]
+    rows = [
+        [name, *_estimate(row), f"{row.ess_bulk:.0f}", f"{row.rhat:.3f}"]
+        for name, row in table.loc[others].iterrows()
+    ]
+    parts = [
+        _heading(result),
+        verdict_text(result),
+        _headline_table(posterior, table, headline) if headline else "",
+        _aligned([["parameter", "median", "95% interval", "ESS", "R-hat"], *rows]),
+    ]
+    return "\n\n".join(part for part in parts if part)
+
+
+def verdict_text(result: xr.DataTree) -> str:
+    """The verdict, and each finding that is not a pass with its remedy."""
+    lines = [
+        f"  {finding.status.upper()} {finding.check}: {finding.message} {finding.remedy}"
+        for finding in findings(result)
+        if finding.status != "pass"
+    ]
+    return "\n".join([_VERDICTS[result.attrs["verdict"]], *lines])
+
+
+def _heading(result: xr.DataTree) -> str:
+    record, sizes = result.attrs, result["posterior"].sizes
+    preset = settings(result)["model"].get("preset")
+    model = record["model"] + (f" (preset {preset})" if preset else "")
+    rows = f"{record['rows_used']:,} of {counted(record['rows_read'], 'row')}"
+    draws = f"{sizes['chain']} chains of {sizes['draw']:,} draws"
+    return f"{model}: {rows}, {draws}, seed {record['seed']}"
+
+
+def _headline_table(posterior: xr.DataTree, table: pd.DataFrame, headline: dict[str, str]) -> str:
+    first = posterior[next(iter(headline))]
+    dim = first.dims[2]
+    rows = [[str(dim), *(cell for name in headline for cell in (name, "95% interval"))]]
+    for label in first[dim].values:
+        cells = [_estimate(table.loc[f"{name}[{label}]"]) for name in headline]
+        rows.append([str(label), *(cell for pair in cells for cell in pair)])
+    cells = [_estimate(table.loc[name]) for name in headline.values()]
+    rows.append(["(population)", *(cell for pair in cells for cell in pair)])
+    return _aligned(rows)
+
+
+def _estimate(row: pd.Series) -> tuple[str, str]:
+    """The median and the 95% interval, to two significant figures of the 68% half-width."""
+    median, low, high = rounded(row[["median", "q2.5", "q97.5"]], (row["q84"] - row["q16"]) / 2)
+    return median, f"[{low}, {high}]"
+
+
+def rounded(values: Array, uncertainty: float) -> list[str]:
+    """Format numbers to two significant figures of their uncertainty."""
+    largest = max(abs(value) for value in values)
+    if not (0 < uncertainty < math.inf and 0 < largest < math.inf):
+        return [f"{value:.6g}" for value in values]
+    last_digit = math.floor(math.log10(uncertainty)) - 1
+    if largest < 1e-3 or largest >= 1e6:
+        digits = min(max(math.floor(math.log10(largest)) - last_digit, 1), 15)
+        return [f"{value:.{digits}e}" for value in values]
+    return [f"{value:z.{max(-last_digit, 0)}f}" for value in values]
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> str:
+    from rich.cells import cell_len
+
+    # A label's control characters would be acted on by the terminal.
+    rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+    widths = [max(cell_len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    lines = []
+    for label, *cells in rows:
+        padded = [cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True)]
+        lines.append("  ".join([label + " " * (widths[0] - cell_len(label)), *padded]))
+    return "\n".join([lines[0], "-" * cell_len(lines[0]), *lines[1:]])

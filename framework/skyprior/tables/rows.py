@@ -1,0 +1,169 @@
+"""Read the columns that a model needs, keep the rows that it can use, and check them."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+
+from skyprior.config import DataConfig, Range
+from skyprior.data import Column, Data, Source
+from skyprior.errors import InputError, located, unknown
+from skyprior.lazy import Array
+from skyprior.model import Model
+from skyprior.tables import cells
+from skyprior.tables.formats import read_file, read_memory
+from skyprior.tables.roles import assign_roles, check_roles
+from skyprior.tables.sheet import Sheet
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+MAX_GROUPS = 5000
+SENTINELS = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -99999, -1234)
+PAIRED_SENTINEL = -20
+
+
+def read_data(model: Model, config: DataConfig, table: object, folder: Path) -> Data:
+    """The model's rows from `table` or, if that is None, from the file that the config names."""
+    columns = model.columns()
+    check_roles(columns, config.columns)
+    if table is None and config.path is None:
+        raise InputError("[data]: the key 'path' is missing. Set it to the table's file.")
+    name = config.path or "the data"
+    with located(name):
+        if table is None:
+            path = folder / Path(name).expanduser()
+            sheet = read_file(path, config, _wanted(columns, config), folder)
+        else:
+            sheet = read_memory(table)
+        data = _Reader(sheet, config).read(name, columns)
+    data = model.usable_rows(data)
+    _check_values(data, columns, config)
+    data.require_rows(model.fewest_rows)
+    for role in data.labels:
+        data = _tidy_labels(data, role, config)
+    return data
+
+
+def _wanted(columns: Sequence[Column], config: DataConfig) -> list[str]:
+    names = [config.columns.get(column.role, column.role) for column in columns]
+    return [*(name for name in names if isinstance(name, str)), *config.require, *config.select]
+
+
+@attrs.frozen
+class _Reader:
+    sheet: Sheet
+    config: DataConfig
+
+    def read(self, name: str, columns: Sequence[Column]) -> Data:
+        sheet, config = self.sheet, self.config
+        for column_name in config.columns.values():
+            if isinstance(column_name, str):
+                sheet.index(column_name)
+        roles = assign_roles(columns, config.columns, sheet)
+        named = {
+            role: sheet.index(value) for role, value in roles.items() if isinstance(value, str)
+        }
+        units = {role: sheet.units[index] for role, index in named.items() if index in sheet.units}
+        source = Source(name, sheet.size, sheet.locate, roles, units, sheet.notes)
+        # Rows that the user excludes are not read further, so their cells can hold anything.
+        data = Data(source, {}, np.arange(sheet.size))
+        for column_name, wanted in config.select.items():
+            unwanted = ~self._selected(column_name, wanted, data.rows)
+            data = data.leave_out(unwanted, f"{column_name} not selected")
+        for column_name in config.require:
+            absent = cells.is_missing(self._cells(column_name, data.rows), config)
+            data = data.leave_out(absent, f"no {column_name}")
+        arrays, labels = {}, {}
+        for column in columns:
+            if (value := roles.get(column.role)) is None:
+                continue
+            if not isinstance(value, str):
+                arrays[column.role] = np.full(data.size, value)
+            elif column.kind == "label":
+                found = self._cells(value, data.rows)
+                arrays[column.role], labels[column.role] = cells.as_labels(found, config)
+            else:
+                arrays[column.role] = self._numbers(value, data.rows)
+        return attrs.evolve(data, arrays=arrays, labels=labels)
+
+    def _cells(self, name: str, rows: Array) -> "pa.Array":
+        column = self.sheet.fetch(self.sheet.index(name))
+        return column if len(rows) == len(column) else column.take(rows)
+
+    @contextlib.contextmanager
+    def _naming_cell(self, name: str, rows: Array) -> Iterator[None]:
+        try:
+            yield
+        except cells.CellError as error:
+            where = self.sheet.locate(int(rows[error.row]))
+            raise InputError(f"{where}, column {name!r}: {error}") from None
+
+    def _numbers(self, name: str, rows: Array) -> Array:
+        with self._naming_cell(name, rows):
+            return cells.as_numbers(self._cells(name, rows), self.config, self.sheet.separator)
+
+    def _selected(self, name: str, wanted: Range | tuple[str | float, ...], rows: Array) -> Array:
+        if isinstance(wanted, Range):
+            values = self._numbers(name, rows)
+            low = -np.inf if wanted.min is None else wanted.min
+            high = np.inf if wanted.max is None else wanted.max
+            ends = [end for end in (wanted.min, wanted.max) if end is not None]
+            return ((values >= low) & (values <= high)) | cells.equals_any(values, ends)
+        if all(isinstance(value, float) for value in wanted):
+            return cells.equals_any(self._numbers(name, rows), [float(value) for value in wanted])
+        codes, labels = cells.as_labels(self._cells(name, np.arange(self.sheet.size)), self.config)
+        texts = [value.strip() if isinstance(value, str) else f"{value:g}" for value in wanted]
+        for text in texts:
+            if text not in labels:
+                raise InputError(f"[data.select] {name}: {unknown('value', text, labels)}")
+        return np.isin(codes[rows], np.flatnonzero(np.isin(labels, texts)))
+
+
+def _check_values(data: Data, columns: Sequence[Column], config: DataConfig) -> None:
+    sentinels = [mark for mark in SENTINELS if mark not in config.not_missing]
+    remedy = (
+        "looks like a marker for a missing value. List it in data.missing to leave such values "
+        "out or, if it is real, in data.not_missing."
+    )
+    for column in columns:
+        if column.kind == "label" or column.role not in data:
+            continue
+        values = data[column.role]
+        data.refuse(cells.equals_any(values, sentinels), column.role, remedy)
+        if column.kind == "error":
+            if column.of in data:
+                paired = (values == PAIRED_SENTINEL) & (data[column.of] == PAIRED_SENTINEL)
+                data.refuse(paired, column.role, remedy)
+            problem = "is a negative error. Correct it, or leave the row out with data.select."
+            data.refuse(values < 0, column.role, problem)
+
+
+def _tidy_labels(data: Data, role: str, config: DataConfig) -> Data:
+    """Number the labels still in use from zero, and deal with any that are nearly the same."""
+    labels = data.labels[role]
+    used = np.flatnonzero(np.bincount(data[role], minlength=len(labels)))
+    if len(used) > MAX_GROUPS:
+        raise InputError(
+            f"{data.source.name}: column {data.name(role)!r} has {len(used):,} different labels, "
+            f"past the limit of {MAX_GROUPS:,}. Is it the right column for {role!r}?"
+        )
+    kept: dict[str, str] = {}
+    codes: dict[str, int] = {}
+    renumbered = np.full(len(labels), -1)
+    for code in used:
+        label = labels[code]
+        key = label if config.similar_labels == "distinct" else re.sub(r"\s", "", label).casefold()
+        if kept.setdefault(key, label) != label and config.similar_labels == "refuse":
+            problem = (
+                f"differs from {kept[key]!r} only in case or spacing. Correct it, or set "
+                'data.similar_labels to "merge" or "distinct".'
+            )
+            data.refuse(data[role] == code, role, problem)
+        renumbered[code] = codes.setdefault(key, len(codes))
+    tidied = {**data.labels, role: np.array(list(kept.values()), str)}
+    return attrs.evolve(data.assign(**{role: renumbered[data[role]]}), labels=tidied)

@@ -1,0 +1,12 @@
+"""The built-in diagnostics. Each is written so that NaN fails it."""
+
+from skyprior import Diagnostic, hookimpl
+from skyprior_plugins.diagnostics.hamiltonian import Bfmi, Divergences, TreeDepth
+from skyprior_plugins.diagnostics.mixing import Autocorrelation, Ess, MonteCarloError, RHat
+
+__all__ = ["Autocorrelation", "Bfmi", "Divergences", "Ess", "MonteCarloError", "RHat", "TreeDepth"]
+
+
+@hookimpl
+def skyprior_components() -> list[type[Diagnostic]]:
+    return [RHat, Ess, Autocorrelation, MonteCarloError, Divergences, TreeDepth, Bfmi]

@@ -1,0 +1,11 @@
+"""The built-in samplers."""
+
+from skyprior import Sampler, hookimpl
+from skyprior_plugins.samplers.nuts import Nuts
+
+__all__ = ["Nuts"]
+
+
+@hookimpl
+def skyprior_components() -> list[type[Sampler]]:
+    return [Nuts]
