@@ -3,7 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-__all__ = ["Array", "Arrays", "Shape", "jax", "jnp"]
+import numpy as np
+
+__all__ = ["Array", "Arrays", "Shape", "jax", "jnp", "namespace"]
 
 Array: TypeAlias = Any
 """A NumPy array, a JAX array or a number."""
@@ -26,3 +28,8 @@ if TYPE_CHECKING:
 else:
     jax = _LazyModule("jax")
     jnp = _LazyModule("jax.numpy")
+
+
+def namespace(x: Array) -> Any:
+    """`jax.numpy` for a JAX array, else `numpy`, which needs no compiling and is float64."""
+    return np if isinstance(x, np.ndarray | np.generic | float | int) else jnp

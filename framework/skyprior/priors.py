@@ -10,7 +10,7 @@ import numpy as np
 
 from skyprior.component import Component, option
 from skyprior.errors import InputError
-from skyprior.lazy import Array, Shape, jnp
+from skyprior.lazy import Array, Shape, jax, namespace
 from skyprior.quadrature import Cells, integrate
 
 
@@ -48,7 +48,7 @@ class Interval(NamedTuple):
 
     def restrict(self, x: Array, log_density: Array) -> Array:
         """The log density inside the interval, and minus infinity outside."""
-        return jnp.where((x < self.lower) | (x > self.upper), -jnp.inf, log_density)
+        return namespace(x).where((x < self.lower) | (x > self.upper), -np.inf, log_density)
 
 
 POSITIVE = Interval(0.0, math.inf)
@@ -88,6 +88,13 @@ class Prior(Component):
         """This prior, renormalised inside any bounds."""
         return self if bounds.holds(self.support) else self.truncated(self.support.overlap(bounds))
 
+    def evaluate(self, x: Array) -> Array:
+        """The log density of concrete values, as float64 NumPy; minus infinity where it is NaN."""
+        x = np.asarray(x, float)
+        with np.errstate(all="ignore"), jax.enable_x64(True), jax.core.eval_context():
+            density = np.asarray(self.support.restrict(x, self.log_density(x)))
+        return np.where(np.isnan(density), -np.inf, density)
+
     def quartiles(self) -> Array:
         """Rough quartiles, which tell a sampler where to start and how far to step."""
         draws = self.sample(np.random.default_rng(0), 1001)
@@ -104,7 +111,7 @@ class Truncated(Prior):
     @functools.cached_property
     def _cells(self) -> Cells:
         landmarks = self.prior.sample(np.random.default_rng(0), 2000)
-        cells = integrate(self.prior.log_density, *self.bounds, landmarks)
+        cells = integrate(self.prior.evaluate, *self.bounds, landmarks)
         if not np.isfinite(cells.log_total):
             raise InputError(
                 f"the {self.prior.name} prior has no mass from {self.bounds.lower:g} to "
@@ -153,11 +160,13 @@ class Rescaled(Prior):
             return self.loc + self.scale * np.asarray(base, float) ** (1 / self.power)
 
     def log_density(self, x: Array) -> Array:
+        xp = namespace(x)
         standard = (x - self.loc) / self.scale
         if self.power == 1:
-            return self.prior.log_density(standard) - jnp.log(self.scale)
-        log_slope = math.log(abs(self.power)) + (self.power - 1) * jnp.log(standard)
-        return self.prior.log_density(standard**self.power) + log_slope - jnp.log(self.scale)
+            return self.prior.log_density(standard) - xp.log(self.scale)
+        log_standard = xp.log(standard)
+        log_slope = (self.power - 1) * log_standard + xp.log(abs(self.power) / self.scale)
+        return self.prior.log_density(xp.exp(self.power * log_standard)) + log_slope
 
     def sample(self, rng: np.random.Generator, shape: Shape) -> Array:
         return self._from_base(self.prior.sample(rng, shape))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skyprior.lazy import Array, jax
+from skyprior.lazy import Array
 
 # Cell edges step away from each anchor by this ladder, in units of the density's own width.
 _LADDER = np.concatenate([np.geomspace(1e-40, 1e-6, 200), np.geomspace(1e-6, 1e6, 2000)])
@@ -38,8 +38,7 @@ def integrate(
     edges = np.unique(edges[np.isfinite(edges) & (edges >= lower) & (edges <= upper)])
     half_width = np.diff(edges)[:, None] / 2
     nodes = edges[:-1, None] + half_width * (1 + _NODES)
-    with jax.enable_x64(True), jax.core.eval_context():
-        heights = np.asarray(jax.jit(lambda x: log_density(x))(nodes))
+    heights = log_density(nodes)
     heights = np.where(np.isfinite(heights), heights, -np.inf)
     with np.errstate(divide="ignore", invalid="ignore"):
         log_mass = np.logaddexp.reduce(heights + np.log(half_width * _WEIGHTS), axis=1)

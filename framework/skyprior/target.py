@@ -7,7 +7,7 @@ import numpy as np
 
 from skyprior.lazy import Array, Arrays, jnp
 from skyprior.model import Parameterisation
-from skyprior.priors import Rescaled
+from skyprior.priors import Prior, Rescaled
 from skyprior.problem import Problem
 from skyprior.transforms import PlainParameterisation
 
@@ -27,6 +27,8 @@ class Target:
 
     problem: Problem
     parameterisation: Parameterisation
+    _batches: tuple[tuple[str, ...], ...]
+    """Parameters whose priors differ only in scale. Evaluating them together saves kernels."""
     arrays: Any
 
     @classmethod
@@ -34,12 +36,12 @@ class Target:
         """Use the model's own parameterisation, if it has one."""
         chosen = problem.model.parameterisation(problem.data, problem.sampled)
         chosen = chosen or PlainParameterisation(problem)
-        scales = {
-            name: (np.asarray(prior.loc, float), np.asarray(prior.scale, float))
-            for name, prior in problem.priors.items()
-            if isinstance(prior, Rescaled)
-        }
-        return cls(problem, chosen, {"data": chosen.arrays, "scales": scales})
+        alike: dict[Any, list[str]] = {}
+        for name, prior in problem.priors.items():
+            alike.setdefault(_family(prior) if problem.shape(name) == () else name, []).append(name)
+        batches = tuple(tuple(names) for names in alike.values())
+        scales = [_scales([problem.priors[name] for name in names]) for names in batches]
+        return cls(problem, chosen, batches, {"data": chosen.arrays, "scales": scales})
 
     def bound_to(self, arrays: Any) -> "Target":
         """The same posterior, reading these (usually traced) arrays."""
@@ -55,11 +57,10 @@ class Target:
         data = self.arrays["data"]
         params, log_jacobian = self.parameterisation.place(position, data)
         log_prior = jnp.sum(self.problem.model.log_population(params, data))
-        for name, prior in self.problem.priors.items():
-            if isinstance(prior, Rescaled):
-                loc, scale = self.arrays["scales"][name]
-                prior = attrs.evolve(prior, loc=loc, scale=scale)
-            log_prior += jnp.sum(prior.log_density(params[name]))
+        for names, scales in zip(self._batches, self.arrays["scales"], strict=True):
+            prior = self.problem.priors[names[0]]
+            prior = attrs.evolve(prior, **scales) if scales else prior
+            log_prior += jnp.sum(prior.log_density(jnp.stack([params[name] for name in names])))
         log_likelihood = self.parameterisation.log_likelihood(params, data)
         return Terms(params, log_prior, log_jacobian, log_likelihood)
 
@@ -73,3 +74,19 @@ class Target:
         data = self.arrays["data"]
         params, _ = self.parameterisation.place(position, data)
         return {**params, **self.problem.model.derived(params, data)}
+
+
+def _family(prior: Prior) -> Any:
+    key = (prior.prior, prior.power) if isinstance(prior, Rescaled) else (prior,)
+    try:
+        hash(key)
+    except TypeError:
+        return id(prior)
+    return key
+
+
+def _scales(priors: list[Any]) -> Arrays:
+    if not isinstance(priors[0], Rescaled):
+        return {}
+    loc, scale = ([getattr(prior, part) for prior in priors] for part in ("loc", "scale"))
+    return {"loc": np.array(loc, float), "scale": np.array(scale, float)}

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from skyprior import POSITIVE, Interval, Prior, option
-from skyprior.lazy import Array, Shape, jnp
+from skyprior.lazy import Array, Shape, namespace
 
 
 @attrs.frozen(kw_only=True)
@@ -58,7 +58,7 @@ class StudentT(Prior):
         log_peak = math.lgamma((self.df + 1) / 2) - math.lgamma(self.df / 2)
         log_peak -= math.log(self.scale * math.sqrt(self.df * math.pi))
         distance = (x - self.mean) / self.scale
-        return log_peak - (self.df + 1) / 2 * jnp.log1p(distance**2 / self.df)
+        return log_peak - (self.df + 1) / 2 * namespace(x).log1p(distance**2 / self.df)
 
     def sample(self, rng: np.random.Generator, shape: Shape) -> Array:
         return self.mean + self.scale * rng.standard_t(self.df, shape)
@@ -76,7 +76,7 @@ class GeneralizedNormal(Prior):
 
     def log_density(self, x: Array) -> Array:
         log_peak = -math.log(2 * self.scale) - math.lgamma(1 + 1 / self.shape)
-        return log_peak - jnp.abs((x - self.mean) / self.scale) ** self.shape
+        return log_peak - namespace(x).abs((x - self.mean) / self.scale) ** self.shape
 
     def sample(self, rng: np.random.Generator, shape: Shape) -> Array:
         # A uniform of random half-width; gamma(1 / shape) itself underflows for a box.

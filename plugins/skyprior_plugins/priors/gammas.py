@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from skyprior import POSITIVE, InputError, Interval, Prior, option
-from skyprior.lazy import Array, Shape, jnp
+from skyprior.lazy import Array, Shape, namespace
 
 
 def _exactly_one(**options: float | None) -> None:
@@ -15,7 +15,7 @@ def _exactly_one(**options: float | None) -> None:
 
 
 def _log_density(x: Array, power: float, exponent: Array, log_norm: float) -> Array:
-    return jnp.where(x > 0, log_norm + power * jnp.log(x) - exponent, -jnp.inf)
+    return namespace(x).where(x > 0, log_norm + power * namespace(x).log(x) - exponent, -np.inf)
 
 
 @attrs.frozen(kw_only=True)
@@ -70,7 +70,7 @@ class InverseGamma(Prior):
 
     def log_density(self, x: Array) -> Array:
         log_norm = self.shape * math.log(self._scale) - math.lgamma(self.shape)
-        return _log_density(x, -self.shape - 1, jnp.divide(self._scale, x), log_norm)
+        return _log_density(x, -self.shape - 1, namespace(x).divide(self._scale, x), log_norm)
 
     def sample(self, rng: np.random.Generator, shape: Shape) -> Array:
         with np.errstate(divide="ignore", over="ignore"):

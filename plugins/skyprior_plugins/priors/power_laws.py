@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from skyprior import InputError, Interval, Prior, option
-from skyprior.lazy import Array, Shape, jnp
+from skyprior.lazy import Array, Shape, namespace
 
 
 @attrs.frozen(kw_only=True)
@@ -85,8 +85,11 @@ class BrokenPowerLaw(Prior):
         amplitudes, masses = self._segments()
         if self.proper:
             amplitudes = amplitudes - np.logaddexp.reduce(masses)
-        pieces = [a + index * jnp.log(x) for a, index in zip(amplitudes, self.indices, strict=True)]
-        density = jnp.select([x < edge for edge in self._edges[1:]], pieces, pieces[-1])
+        pieces = [
+            a + index * namespace(x).log(x)
+            for a, index in zip(amplitudes, self.indices, strict=True)
+        ]
+        density = namespace(x).select([x < edge for edge in self._edges[1:]], pieces, pieces[-1])
         return self.support.restrict(x, density)
 
     def sample(self, rng: np.random.Generator, shape: Shape) -> Array:
@@ -149,7 +152,7 @@ class LogUniform(Prior):
 
     def log_density(self, x: Array) -> Array:
         log_mass = _log_integral(-1, self.support) if self.proper else 0.0
-        return self.support.restrict(x, -jnp.log(x) - log_mass)
+        return self.support.restrict(x, -namespace(x).log(x) - log_mass)
 
     def sample(self, rng: np.random.Generator, shape: Shape) -> Array:
         return _quantile(-1, self.support, rng.uniform(size=shape))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skyprior.lazy import Array
+from skyprior.lazy import Array, namespace
 from skyprior_plugins.regression.likelihood import Line, Pairs
 
 _REWEIGHTINGS = 3
@@ -16,25 +16,68 @@ _BORROWED_ROWS = 2
 
 
 class Spread(NamedTuple):
-    """What rows say about an intrinsic variance: `total` estimates it plus `error`."""
+    """What rows say about an intrinsic variance: `total` estimates it plus `error`.
+
+    The last three are a guess at the log of the sd, and the likelihood's shape there.
+    """
 
     freedom: Array
     total: Array
     error: Array
-    guess: Array
+    log_excess: Array
+    log_guess: Array = None
+    slope: Array = None
+    curvature: Array = None
+
+    @classmethod
+    def of(cls, freedom: Array, total: Array, error: Array) -> "Spread":
+        """The guess stays above zero even where the errors explain all of the variance."""
+        guess = np.maximum(total - error, 0) + 0.3 * total * np.sqrt(2 / (freedom + 1))
+        spread = cls(freedom, total, error, np.maximum(np.log(error / total), 0))
+        return cls(*spread[:4], 0.5 * np.log(guess), *spread.slope_and_curvature(guess))
+
+    @property
+    def guess(self) -> Array:
+        """The guess, as a variance."""
+        return np.exp(2 * self.log_guess)
+
+    def slope_and_curvature(self, variance: Array, raised: Array = 1.0) -> tuple[Array, Array]:
+        """Of the log likelihood, in the log of the sd; the curvature is at `raised` * variance."""
+        inverse = 1 / (variance + self.error)
+        slope = self.freedom * variance * inverse * namespace(inverse).log(self.total * inverse)
+        share = raised * variance / (raised * variance + self.error)
+        # Errors larger than the residuals press the sd towards zero, which adds curvature.
+        return slope, 2 * self.freedom * share * (share + (1 - share) * self.log_excess)
 
 
 class Estimates(NamedTuple):
-    """Weighted moments of each group, with its rough line."""
+    """Weighted moments of each group, with its rough line.
+
+    `spread` has a row for the scatter and a row for the true-x sd.
+    """
 
     line: Line
-    x_spread: Spread
-    y_spread: Spread
+    spread: Spread
     rows: Array
     x_mean: Array
     y_mean: Array
     xx: Array
     xy: Array
+
+    def own_coefficients(self, anchor: Array, slope_unit: Array) -> list[tuple[Array, Array]]:
+        """Each group's true-x mean, height at `anchor` and slope, with their variances."""
+        y_variance, x_variance = (self.spread.guess + self.spread.error) / self.rows
+        reliability = self.spread.guess[1] / (self.spread.guess[1] + self.spread.error[1])
+        leverage = reliability**2 * self.xx + y_variance / (10 * slope_unit) ** 2
+        slope_variance = y_variance / leverage
+        slope, lever = reliability * self.xy / leverage, self.x_mean - anchor
+        # The population pins a slope down where a group's own rows cannot.
+        pooled = 1 / (1 / slope_variance + (0.3 * slope_unit) ** -2)
+        return [
+            (self.line.true_x_mean, x_variance),
+            (self.y_mean - self.line.slope * lever, y_variance + lever**2 * pooled),
+            (slope, slope_variance),
+        ]
 
 
 class _Groups:
@@ -69,8 +112,7 @@ class _Groups:
         pooled = np.average(observed - typical_error, weights=freedom) if freedom.any() else floor
         total = freedom * observed + 0.1 * (max(pooled, 1e-12 * floor) + typical_error)
         total /= freedom + 0.1
-        own = np.maximum(total - typical_error, 0) + 0.3 * total * np.sqrt(2 / (freedom + 1))
-        return Spread(freedom, total, typical_error, own)
+        return Spread.of(freedom, total, typical_error)
 
 
 def estimate(group: Array, count: int, pairs: Pairs, x_unit: float, y_unit: float) -> Estimates:
@@ -98,4 +140,5 @@ def estimate(group: Array, count: int, pairs: Pairs, x_unit: float, y_unit: floa
         weights = y_unit**2 / (y_spread.guess[group] + error)
     line = Line(y_mean - slope * x_mean, slope, y_spread.guess, true_x_mean, x_spread.guess)
     rows = groups.sum(weights) * (y_spread.guess + y_spread.error) / y_unit**2
-    return Estimates(line, x_spread, y_spread, rows, x_mean, y_mean, xx, xy)
+    spread = Spread(*np.stack([y_spread, x_spread], axis=1))
+    return Estimates(line, spread, rows, x_mean, y_mean, xx, xy)

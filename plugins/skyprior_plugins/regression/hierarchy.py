@@ -10,9 +10,11 @@ from skyprior.lazy import Array, Arrays, jnp
 from skyprior_plugins.regression import base
 from skyprior_plugins.regression.likelihood import height, intercept, pivot_offset
 from skyprior_plugins.regression.populations import (
+    SPREADS,
     GammaPrecision,
     LogNormal,
     Population,
+    column,
     log_normal_density,
 )
 from skyprior_plugins.regression.standardised import ManyLines
@@ -61,9 +63,8 @@ class KsHierarchy(base.Regression):
         return data["group"]
 
     @property
-    def _populations(self) -> list[Population]:
-        family = GammaPrecision if self.preset else LogNormal
-        return [family("scatter"), family("true_x_sd")]
+    def _population(self) -> Population:
+        return GammaPrecision() if self.preset else LogNormal()
 
     def parameters(self, data: Data) -> Mapping[str, Parameter]:
         return _BY_GROUP | (self._paper_priors() if self.preset else self._default_priors(data))
@@ -73,11 +74,11 @@ class KsHierarchy(base.Regression):
         for name in ("intercept", "slope", "true_x_mean"):  # Equations 15-20.
             parameters[f"{name}_mean"] = base.paper_location(_mean(name))
             parameters[f"{name}_sd"] = base.paper_sd(_sd(name))
-        for population in self._populations:  # Equations 23-24 and 27-28.
-            help = f"One over the root of the population's mean of {population.name} ** -2."
-            parameters[population.typical] = base.paper_sd(help, shape=1)
-            parameters[population.width] = Parameter(
-                prior("gamma", shape=1, rate=0.1), _sd(f"{population.name} ** -2"), support=POSITIVE
+        for name in SPREADS:  # Equations 23-24 and 27-28.
+            help = f"One over the root of the population's mean of {name} ** -2."
+            parameters[f"{name}_typical"] = base.paper_sd(help, shape=1)
+            parameters[self._population.width(name)] = Parameter(
+                prior("gamma", shape=1, rate=0.1), _sd(f"{name} ** -2"), support=POSITIVE
             )
         return parameters
 
@@ -97,21 +98,27 @@ class KsHierarchy(base.Regression):
             "true_x_mean_mean": base.wide_normal(scales["x_centre"], x_unit, _mean("true_x_mean")),
             "true_x_mean_sd": base.half_normal(2 * x_unit, _sd("true_x_mean")),
         }
-        for population, unit in zip(self._populations, (scales["y_unit"], x_unit), strict=True):
-            help = f"The population's median {population.name}."
-            parameters[population.typical] = base.half_normal(2 * unit, help)
-            parameters[population.width] = base.half_normal(1.0, _sd(f"ln {population.name}"))
+        for name, unit in zip(SPREADS, (scales["y_unit"], x_unit), strict=True):
+            help = f"The population's median {name}."
+            parameters[f"{name}_typical"] = base.half_normal(2 * unit, help)
+            parameters[self._population.width(name)] = base.half_normal(1.0, _sd(f"ln {name}"))
         return parameters
 
     def log_population(self, params: Arrays, data: Arrays) -> Array:
         """Equations 10-14. A prior on `intercept_sd` asks for equation 10 at the pivot."""
         level, sd = (height, "height_sd") if "height_sd" in params else (intercept, "intercept_sd")
-        density = log_normal_density(level(params, data), level(params, data, "_mean"), params[sd])
-        for name in ("slope", "true_x_mean"):
-            density += log_normal_density(
-                params[name], params[f"{name}_mean"], params[f"{name}_sd"]
-            )
-        density += sum(population.log_density(params) for population in self._populations)
+        lines = log_normal_density(
+            jnp.stack([level(params, data), params["slope"], params["true_x_mean"]]),
+            column(
+                [level(params, data, "_mean"), params["slope_mean"], params["true_x_mean_mean"]]
+            ),
+            column([params[sd], params["slope_sd"], params["true_x_mean_sd"]]),
+        )
+        log_spreads = jnp.log(jnp.stack([params[name] for name in SPREADS]))
+        spreads = self._population.log_density(
+            log_spreads, *self._population.hyperparameters(params)
+        )
+        density = jnp.concatenate([lines, spreads - log_spreads])
         return jnp.where(data.get("is_group", True), density, 0.0)
 
     def derived(self, params: Arrays, data: Arrays) -> Arrays:
@@ -127,7 +134,7 @@ class KsHierarchy(base.Regression):
     def parameterisation(
         self, data: Data, parameters: Mapping[str, Parameter]
     ) -> Parameterisation | None:
-        return ManyLines(data, self.constants(data), parameters, self._populations)
+        return ManyLines(data, self.constants(data), parameters, self._population)
 
     def headline(self) -> Mapping[str, str]:
         return {"intercept": "intercept_mean", "slope": "slope_mean", "scatter": "scatter_typical"}

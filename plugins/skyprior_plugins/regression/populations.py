@@ -1,85 +1,97 @@
-"""How a standard deviation varies between groups."""
+"""How the groups' standard deviations vary about a typical one. Works in NumPy and in JAX."""
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
-import attrs
+from skyprior.lazy import Array, Arrays, jnp, namespace
 
-from skyprior.lazy import Array, Arrays, jax, jnp
-
+SPREADS = ("scatter", "true_x_sd")
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
 def log_normal_density(x: Array, mean: Array, sd: Array) -> Array:
     """The log of a Gaussian density."""
-    return -0.5 * ((x - mean) / sd) ** 2 - jnp.log(sd) - _LOG_ROOT_TWO_PI
+    return -0.5 * ((x - mean) * (1 / sd)) ** 2 - namespace(sd).log(sd) - _LOG_ROOT_TWO_PI
 
 
-@attrs.frozen
+def column(scalars: Sequence[Array]) -> Array:
+    """Scalars as a column, to broadcast against rows of groups."""
+    return jnp.stack(scalars)[:, None]
+
+
 class Population(ABC):
-    """The groups' values of the parameter `name`, around `typical` with a `width`."""
+    """A distribution for the log of a standard deviation."""
 
-    name: str
+    width_suffix: str
 
-    @property
-    def typical(self) -> str:
-        """The name of the parameter that sets the centre."""
-        return f"{self.name}_typical"
+    width_power: float
+    """The width's unit is the typical value to this power."""
 
-    @property
-    @abstractmethod
-    def width(self) -> str:
-        """The name of the parameter that sets the width."""
+    def width(self, name: str) -> str:
+        """The name of the parameter that sets how much `name` varies."""
+        return f"{name}_{self.width_suffix}"
 
-    @abstractmethod
-    def log_density(self, params: Arrays) -> Array:
-        """The log density of each group's value."""
+    def hyperparameters(self, params: Arrays) -> tuple[Array, Array]:
+        """The log of the typical value, and the width, with a row for each of SPREADS."""
+        typical = column([params[f"{name}_typical"] for name in SPREADS])
+        return jnp.log(typical), column([params[self.width(name)] for name in SPREADS])
 
     @abstractmethod
-    def pull(self, params: Arrays, log_value: Array) -> tuple[Array, Array]:
-        """In the log of the value: the precision that pulls it to typical, and the curvature."""
+    def log_density(self, log_value: Array, log_typical: Array, width: Array) -> Array:
+        """The log density of the log of a group's value."""
+
+    @abstractmethod
+    def pull(self, log_value: Array, log_typical: Array, width: Array) -> tuple[Array, Array]:
+        """The precision that draws the log towards the typical one, and the curvature there."""
 
 
 class LogNormal(Population):
-    """The logs are Gaussian: `typical` is the median, and the width may be zero."""
+    """The logs are Gaussian: the typical value is the median, and the width may be zero."""
 
-    @property
-    def width(self) -> str:
-        return f"{self.name}_spread"
+    width_suffix, width_power = "spread", 0
 
-    def log_density(self, params: Arrays) -> Array:
-        log_value, log_typical = jnp.log(params[self.name]), jnp.log(params[self.typical])
-        return log_normal_density(log_value, log_typical, params[self.width]) - log_value
+    def log_density(self, log_value: Array, log_typical: Array, width: Array) -> Array:
+        return log_normal_density(log_value, log_typical, width)
 
-    def pull(self, params: Arrays, log_value: Array) -> tuple[Array, Array]:
-        return (params[self.width] ** -2,) * 2
+    def pull(self, log_value: Array, log_typical: Array, width: Array) -> tuple[Array, Array]:
+        return ((1 / width) ** 2,) * 2
 
 
 class GammaPrecision(Population):
     """Equations 13-14, 21-22 and 25-26: one over the square is gamma distributed.
 
-    Its mean, the paper's m, is `typical` ** -2, and its standard deviation d is the width.
+    Its mean, the paper's m, is the typical value ** -2, and its sd, d, is the width.
     """
 
-    @property
-    def width(self) -> str:
-        return f"{self.name}_precision_sd"
+    width_suffix, width_power = "precision_sd", -2
 
-    def _shape(self, params: Arrays) -> Array:
-        return (params[self.typical] ** 2 * params[self.width]) ** -2
+    def log_density(self, log_value: Array, log_typical: Array, width: Array) -> Array:
+        shape = _gamma_shape(log_typical, width)
+        log_ratio = 2 * (log_typical - log_value)
+        return _gamma_log_norm(shape) - shape * (namespace(shape).expm1(log_ratio) - log_ratio)
 
-    def log_density(self, params: Arrays) -> Array:
-        shape, value = self._shape(params), params[self.name]
-        log_ratio = 2 * jnp.log(params[self.typical] / value)
-        # k log k - k - log Gamma(k) cancels badly as d goes to zero; Stirling's series does not.
-        stirling = 0.5 * jnp.log(shape) - _LOG_ROOT_TWO_PI - 1 / (12 * shape)
-        exact = shape * (jnp.log(shape) - 1) - jax.lax.lgamma(shape)
-        log_norm = jnp.where(shape > 1e4, stirling, exact)
-        return log_norm - shape * (jnp.expm1(log_ratio) - log_ratio) + jnp.log(2 / value)
+    def pull(self, log_value: Array, log_typical: Array, width: Array) -> tuple[Array, Array]:
+        xp = namespace(width)
+        distance = xp.minimum(log_typical - log_value, 10.0)
+        ratio, at_typical = xp.exp(distance), 4 * _gamma_shape(log_typical, width)
+        # A smooth stand-in for expm1(2 d) / 2 d, which is 0 / 0 at the typical value.
+        return at_typical * ratio * (1 + distance**2 / 6), at_typical * ratio**2
 
-    def pull(self, params: Arrays, log_value: Array) -> tuple[Array, Array]:
-        log_ratio = jnp.clip(2 * (jnp.log(params[self.typical]) - log_value), -20, 20)
-        at_typical = 4 * self._shape(params)
-        # A smooth stand-in for expm1(r) / r, which is 0 / 0 at the typical value.
-        secant = jnp.exp(log_ratio / 2) * (1 + log_ratio**2 / 24)
-        return at_typical * secant, at_typical * jnp.exp(log_ratio)
+
+def _gamma_shape(log_typical: Array, width: Array) -> Array:
+    return (namespace(width).exp(-2 * log_typical) * (1 / width)) ** 2
+
+
+def _gamma_log_norm(shape: Array) -> Array:
+    """log(2) + k log k - k - log Gamma(k), by Stirling's series at k + 8.
+
+    Written with lgamma, the terms cancel to noise as the groups become alike and k grows.
+    """
+    xp, inverse = namespace(shape), 1 / (shape + 8)
+    series = 0.0
+    for coefficient in (1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12):
+        series = series * inverse**2 + coefficient
+    rising = math.prod((shape + step) * inverse for step in range(8))
+    log_terms = 0.5 * xp.log(rising**2 * (shape + 8)) - shape * xp.log1p(8 / shape)
+    return log_terms + 8 - series * inverse + math.log(2) - _LOG_ROOT_TWO_PI

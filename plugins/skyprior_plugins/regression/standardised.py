@@ -1,194 +1,189 @@
 """The fast path of both models: the same posterior, in nearly standard normal coordinates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
-from skyprior import Data, Parameter, Parameterisation
+from skyprior import POSITIVE, Data, Parameter, Parameterisation
 from skyprior.lazy import Array, Arrays, jnp
-from skyprior_plugins.regression import levels
+from skyprior_plugins.regression import locating
 from skyprior_plugins.regression.blocks import Blocks, pack, padded_size, total_log_likelihood
-from skyprior_plugins.regression.estimates import Estimates, estimate
-from skyprior_plugins.regression.levels import Evidence, Frame
+from skyprior_plugins.regression.conditionals import (
+    draw_coefficients,
+    location_evidence,
+    spread_conditional,
+)
+from skyprior_plugins.regression.estimates import Estimates, Spread, estimate
 from skyprior_plugins.regression.likelihood import (
+    LOG_TWO_PI,
     Line,
     centred_line,
     centred_pairs,
     pivot_offset,
 )
-from skyprior_plugins.regression.placing import Belief, Placer
-from skyprior_plugins.regression.populations import GammaPrecision, Population
+from skyprior_plugins.regression.populations import SPREADS, Population
+from skyprior_plugins.regression.shared import Block, SharedMap, Widths
 
+Parameters = Mapping[str, Parameter]
 _ROWS_WORTH_VECTORISING = 256
 
 
 class _Standardised(Parameterisation):
-    """What the two models share: packed rows, rough estimates, and the priors' shapes."""
+    """What the two models share: packed rows, and the map of the shared parameters."""
 
-    def __init__(
-        self,
-        data: Data,
-        constants: Arrays,
-        parameters: Mapping[str, Parameter],
-        group: Array,
-        count: int,
-    ) -> None:
+    _means: list[str]
+
+    def _prepare(self, data: Data, constants: Arrays, group: Array, count: int) -> Estimates:
         pairs = centred_pairs({**data, **constants})
-        self.estimates = estimate(group, count, pairs, constants["x_unit"], constants["y_unit"])
-        packed = pack(group, pairs, self.estimates.line)
-        shared = {name: p for name, p in parameters.items() if not p.dims}
-        self.beliefs = {
-            name: Belief.of(
-                p,
-                not name.endswith(("mean", "height", "intercept", "slope")),
-                _unit(name, constants),
-            )
-            for name, p in shared.items()
-        }
-        self._bounded = {
-            name: (bool(np.isfinite(p.support.lower)), bool(np.isfinite(p.support.upper)))
-            for name, p in shared.items()
-        }
-        self.size = len(shared) + count * (len(parameters) - len(shared))
-        self.reassociate = (
-            isinstance(packed, Blocks) and packed.weight.size >= _ROWS_WORTH_VECTORISING
-        )
-        self.own = {
-            "scatter": levels.own_logs(self.estimates.y_spread),
-            "true_x_sd": levels.own_logs(self.estimates.x_spread),
-        }
-        self.arrays = {
-            **{name: np.asarray(value) for name, value in constants.items()},
-            "packed": packed,
-            "estimates": self.estimates,
-            "own": self.own,
-            "beliefs": self.beliefs,
-            "is_group": np.arange(count) <= group.max(),
-        }
+        estimates = estimate(group, count, pairs, constants["x_unit"], constants["y_unit"])
+        packed = pack(group, pairs, estimates.line)
+        rows = packed.weight.size if isinstance(packed, Blocks) else 0
+        self.reassociate = rows >= _ROWS_WORTH_VECTORISING
+        self.arrays = {name: np.asarray(value) for name, value in constants.items()}
+        self.arrays["packed"] = packed
+        return estimates
+
+    def _mean_blocks(
+        self,
+        parameters: Parameters,
+        estimates: Estimates,
+        spreads: Array,
+        sds: Array,
+        anchor: Array,
+    ) -> list[Block]:
+        """The means of the true x and of the line, at each trial of their `sds` and `spreads`."""
+        true_x, line = location_evidence(estimates, spreads, self.arrays["x_centre"], anchor)
+        at_pivot = self._means[1].startswith("intercept")
+        lever = (pivot_offset(self.arrays) if at_pivot else 0.0) - anchor
+        means = [parameters[name] for name in self._means]
+        return [
+            Block(means[part], *locating.locate_means(means[part], evidence, sds[:, part], lever))
+            for part, evidence in ((slice(1), true_x), (slice(1, None), line))
+        ]
 
     def log_likelihood(self, params: Arrays, data: Arrays) -> Array:
         lines = Line(*(jnp.atleast_1d(part) for part in centred_line(params, data)))
         return total_log_likelihood(lines, data["packed"])
 
 
-def _unit(name: str, constants: Arrays) -> float:
-    if name.endswith(("spread", "precision_sd")):
-        return 1.0
-    axis = "x" if name.startswith("true_x") else "slope" if name.startswith("slope") else "y"
-    return float(constants[f"{axis}_unit"])
-
-
-def _x_evidence(estimates: Estimates, true_x_sd: Array, x_centre: Array) -> Evidence:
-    precision = estimates.rows / (true_x_sd**2 + estimates.x_spread.error)
-    return Evidence([[precision]], [precision * (estimates.line.true_x_mean + x_centre)])
-
-
-def _line_evidence(estimates: Estimates, params: Arrays, data: Arrays, anchor: Array) -> Evidence:
-    """Weighted least squares of y on the expected true x, for the height at `anchor` and slope."""
-    true_x_variance = params["true_x_sd"] ** 2
-    reliability = true_x_variance / (true_x_variance + estimates.x_spread.error)
-    true_x_mean = params["true_x_mean"] - data["x_centre"]
-    lever = true_x_mean + reliability * (estimates.x_mean - true_x_mean) - anchor
-    weight = estimates.rows / (params["scatter"] ** 2 + estimates.y_spread.error)
-    return Evidence(
-        [
-            [weight, weight * lever],
-            [weight * lever, weight * (lever**2 + reliability**2 * estimates.xx)],
-        ],
-        [
-            weight * estimates.y_mean,
-            weight * (lever * estimates.y_mean + reliability * estimates.xy),
-        ],
-    )
+def _spread(estimates: Estimates, index: int, groups: int) -> Spread:
+    return Spread(*(part[index, :groups] for part in estimates.spread))
 
 
 class OneLine(_Standardised):
     """The parameterisation of `ensemble-regression`."""
 
-    def __init__(self, data: Data, constants: Arrays, parameters: Mapping[str, Parameter]) -> None:
-        super().__init__(data, constants, parameters, np.zeros(data.size, int), 1)
+    @np.errstate(all="ignore")
+    def __init__(self, data: Data, constants: Arrays, parameters: Parameters) -> None:
+        estimates = self._prepare(data, constants, np.zeros(data.size, int), 1)
+        self._means = ["true_x_mean", "height" if "height" in parameters else "intercept", "slope"]
+        self.size = len(parameters)
+        widths = Widths.of(
+            [
+                locating.locate_spread(parameters[name], _spread(estimates, index, 1))
+                for index, name in enumerate(SPREADS)
+            ]
+        )
+        spreads = widths.trials()[1][..., None]
+        blocks = self._mean_blocks(parameters, estimates, spreads, np.zeros((len(spreads), 3)), 0.0)
+        self.arrays["shared"] = SharedMap.fit(widths, [], blocks)
 
     def place(self, position: Array, data: Arrays) -> tuple[Arrays, Array]:
-        placer, estimates = Placer(position, data, self._bounded), data["estimates"]
-        for name, spread in (("true_x_sd", estimates.x_spread), ("scatter", estimates.y_spread)):
-            levels.place_typical(placer, name, spread, data["own"][name], 0.0)
-        evidence = _x_evidence(estimates, placer.params["true_x_sd"], data["x_centre"])
-        levels.place_means(placer, ["true_x_mean"], evidence)
-        handle, lever = (
-            ("height", 0.0) if "height" in self.beliefs else ("intercept", pivot_offset(data))
-        )
-        evidence = _line_evidence(estimates, placer.params, data, 0.0)
-        levels.place_means(placer, [handle, "slope"], evidence, lever)
-        return placer.params, placer.log_jacobian
+        spreads, _, means, log_jacobian = data["shared"].place(position)
+        names = [*SPREADS, *self._means]
+        return dict(zip(names, [*jnp.unstack(spreads), *means], strict=True)), log_jacobian
 
 
 class ManyLines(_Standardised):
     """The parameterisation of `ks-hierarchy`."""
 
+    @np.errstate(all="ignore")
     def __init__(
-        self,
-        data: Data,
-        constants: Arrays,
-        parameters: Mapping[str, Parameter],
-        populations: Sequence[Population],
+        self, data: Data, constants: Arrays, parameters: Parameters, population: Population
     ) -> None:
-        count = padded_size(len(data.labels["group"]), 8)
-        super().__init__(data, constants, parameters, data["group"], count)
-        self._populations = populations
-        self._mean_handle = "height_mean" if "height_mean" in parameters else "intercept_mean"
-        self._sd_handle = "height_sd" if "height_sd" in parameters else "intercept_sd"
-        self.arrays["frames"] = self._frames(constants)
+        groups = len(data.labels["group"])
+        count = padded_size(groups, 8)
+        estimates = self._prepare(data, constants, data["group"], count)
+        self._population = population
+        self._means = ["true_x_mean_mean", _handle(parameters, "mean"), "slope_mean"]
+        self._sds = ["true_x_mean_sd", _handle(parameters, "sd"), "slope_sd"]
+        self._widths = [population.width(name) for name in SPREADS]
+        # A width is best sampled relative to its typical value, unless a prior bounds it.
+        is_free = all(parameters[name].support == POSITIVE for name in self._widths)
+        self._power = population.width_power if is_free else 0
+        self._shared_size = sum(not parameter.dims for parameter in parameters.values())
+        self.size = self._shared_size + count * (len(parameters) - self._shared_size)
+        self.arrays["estimates"] = estimates
+        self.arrays["is_group"] = np.arange(count) < groups
+        self.arrays["shared"] = self._shared_map(parameters, estimates, groups)
 
     def _anchor(self, data: Arrays) -> Array:
         """Where, from the centre of the data, the groups' heights and slopes are independent."""
-        return 0.0 if self._sd_handle == "height_sd" else pivot_offset(data)
+        return 0.0 if "height_sd" in self._sds else pivot_offset(data)
 
-    def _frames(self, constants: Arrays) -> dict[str, Frame]:
-        estimates, line = self.estimates, self.estimates.line
-        x_precision = estimates.rows / (line.true_x_variance + estimates.x_spread.error)
-        weight = estimates.rows / (line.scatter_variance + estimates.y_spread.error)
-        slope_precision = weight * estimates.xx
-        lever = estimates.x_mean - self._anchor(constants)
-        slope_variance = 1 / (slope_precision + (0.3 * constants["slope_unit"]) ** -2)
-        height_precision = weight / (1 + weight * lever**2 * slope_variance)
-        rough = {
-            "true_x_mean_sd": (line.true_x_mean, x_precision),
-            "slope_sd": (line.slope, slope_precision),
-            self._sd_handle: (estimates.y_mean - line.slope * lever, height_precision),
-        }
-        frames = {name: levels.dispersion_frame(*rough[name], self.beliefs[name]) for name in rough}
-        for population in self._populations:
-            logs, precisions = self.own[population.name]
-            if isinstance(population, GammaPrecision):
-                logs, precisions = np.exp(-2 * logs), precisions * np.exp(4 * logs) / 4
-            belief = self.beliefs[population.width]
-            frames[population.width] = levels.dispersion_frame(logs, precisions, belief)
-        return frames
+    def _shared_map(self, parameters: Parameters, estimates: Estimates, groups: int) -> SharedMap:
+        anchor = self._anchor(self.arrays)
+        own = estimates.own_coefficients(anchor, self.arrays["slope_unit"])
+        located = [
+            locating.locate_dispersion(parameters[name], values[:groups], variances[:groups])
+            for name, (values, variances) in zip(self._sds, own, strict=True)
+        ]
+        populations = [
+            locating.locate_population(
+                parameters[f"{name}_typical"],
+                parameters[self._widths[index]],
+                self._power,
+                self._population,
+                _spread(estimates, index, groups),
+            )
+            for index, name in enumerate(SPREADS)
+        ]
+        widths = Widths.of([*located, *(width for width, _ in populations)])
+        sds, relative = np.split(widths.trials()[1], [len(self._sds)], axis=1)
+        typicals = [given(width) for (_, given), width in zip(populations, relative.T, strict=True)]
+        typical = np.array([each.knee * np.sinh(np.median(each.loc)) for each in typicals])[:, None]
+        width = np.median(relative, axis=0)[:, None] * typical**self._power
+        logs, _ = spread_conditional(estimates.spread, self._population, np.log(typical), width)
+        blocks = self._mean_blocks(parameters, estimates, np.exp(logs)[None], sds, anchor)
+        return SharedMap.fit(widths, typicals, blocks)
 
     def place(self, position: Array, data: Arrays) -> tuple[Arrays, Array]:
-        placer, estimates = Placer(position, data, self._bounded), data["estimates"]
-        params = placer.params
-        for name, frame in data["frames"].items():
-            placer.positive(name, *frame)
-        for population in self._populations:
-            spread = estimates.y_spread if population.name == "scatter" else estimates.x_spread
-            own = data["own"][population.name]
-            width = 0.3 if isinstance(population, GammaPrecision) else params[population.width]
-            levels.place_typical(placer, population.typical, spread, own, width)
-            levels.place_spreads(placer, population, spread, own[0])
-        (params["true_x_mean"],) = levels.place_population(
-            placer,
-            ["true_x_mean_mean"],
-            [params["true_x_mean_sd"]],
-            _x_evidence(estimates, params["true_x_sd"], data["x_centre"]),
+        for_shared, free = jnp.split(position, [self._shared_size])
+        widths, typicals, means, log_jacobian = data["shared"].place(for_shared)
+        sds, widths = jnp.split(widths, [len(self._sds)])
+        log_typicals = jnp.log(typicals)
+        if self._power:
+            widths *= jnp.exp(self._power * log_typicals)
+            log_jacobian += self._power * jnp.sum(log_typicals)
+        names = [*self._sds, *self._widths, *(f"{name}_typical" for name in SPREADS), *self._means]
+        shared = [*jnp.unstack(sds), *jnp.unstack(widths), *jnp.unstack(typicals), *means]
+        params = dict(zip(names, shared, strict=True))
+
+        estimates, is_group, anchor = data["estimates"], data["is_group"], self._anchor(data)
+        free = free.reshape(-1, len(is_group))
+        for_spreads, for_locations = jnp.split(jnp.where(is_group, free, 0.0), [len(SPREADS)])
+        loc, scale = spread_conditional(
+            estimates.spread, self._population, log_typicals[:, None], widths[:, None]
         )
-        anchor = self._anchor(data)
-        at_anchor, params["slope"] = levels.place_population(
-            placer,
-            [self._mean_handle, "slope_mean"],
-            [params[self._sd_handle], params["slope_sd"]],
-            _line_evidence(estimates, params, data, anchor),
-            (0.0 if self._mean_handle == "height_mean" else pivot_offset(data)) - anchor,
+        spreads = jnp.exp(loc + scale * for_spreads)
+        true_x, line = location_evidence(estimates, spreads, data["x_centre"], anchor)
+        lever = (pivot_offset(data) if "intercept_mean" in params else 0.0) - anchor
+        means[1] -= lever * means[2]
+        precisions, normals = jnp.unstack((1 / sds) ** 2), jnp.unstack(for_locations)
+        (params["true_x_mean"],), x_scale = draw_coefficients(
+            true_x, means[:1], precisions, normals
+        )
+        (at_anchor, params["slope"]), line_scales = draw_coefficients(
+            line, means[1:], precisions[1:], normals[1:]
         )
         params["height"] = at_anchor - params["slope"] * anchor
-        return params, placer.log_jacobian
+        params |= dict(zip(SPREADS, jnp.unstack(spreads), strict=True))
+
+        slopes = jnp.concatenate([scale * spreads, jnp.stack([*x_scale, *line_scales])])
+        # Padding groups have no density of their own, so they are given a standard normal.
+        by_group = jnp.where(is_group, jnp.log(slopes), -0.5 * (free**2 + LOG_TWO_PI))
+        return params, log_jacobian + jnp.sum(by_group)
+
+
+def _handle(parameters: Parameters, suffix: str) -> str:
+    return f"height_{suffix}" if f"height_{suffix}" in parameters else f"intercept_{suffix}"

@@ -1,0 +1,69 @@
+"""Maps from a standard normal coordinate onto a parameter's range. Works in NumPy and in JAX."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skyprior.lazy import Array, namespace
+
+_OPEN = 1e6
+"""An open end is this many widths away, which is the same as infinity but differentiable."""
+
+
+class Bounds(NamedTuple):
+    """The ends of a range. One that is None is open, and costs nothing."""
+
+    lower: Array | None
+    upper: Array | None
+
+    @classmethod
+    def of(cls, lower: Array, upper: Array) -> "Bounds":
+        """From ends that may be infinite. In a vector, only some upper ends may be."""
+        ends = [np.asarray(end, float) for end in (lower, upper)]
+        return cls(*(np.minimum(end, 1e300) if np.isfinite(end).any() else None for end in ends))
+
+
+def squeeze(free: Array, loc: Array, scale: Array, bounds: Bounds) -> tuple[Array, Array]:
+    """loc + scale * free, bent softly to stay in bounds; and its slope in `free`."""
+    xp, (lower, upper) = namespace(free), bounds
+    if lower is None and upper is None:
+        return loc + scale * free, scale
+    sign, end = (-1, upper) if lower is None else (1, lower)
+    depth = xp.maximum(sign * (loc - end) / scale, 0)
+    if lower is None or upper is None:
+        depth = depth + sign * free
+        inside = _softplus(depth)
+        return end + sign * scale * inside, scale * xp.exp(depth - inside)
+    room = xp.minimum(upper - lower, _OPEN * scale) / scale
+    depth = xp.minimum(depth, room) + free
+    inside, beyond = _softplus(depth), _softplus(depth - room)
+    slope = -xp.expm1(-room) * xp.exp(depth - inside - beyond)
+    return xp.minimum(lower + scale * (inside - beyond), upper), scale * slope
+
+
+def _softplus(x: Array) -> Array:
+    return namespace(x).logaddexp(0.0, x)
+
+
+class Knee(NamedTuple):
+    """Standard deviations, as angles: asinh(value / knee).
+
+    Data can tell one from zero only above about its knee. In its log, the likelihood would rise
+    there as a wall, which makes NUTS diverge.
+    """
+
+    knee: Array
+    bounds: Bounds
+
+    @classmethod
+    def of(cls, knee: Array, lower: Array, upper: Array) -> "Knee":
+        """From the range of the values themselves."""
+        return cls(np.asarray(knee), Bounds.of(*np.arcsinh(np.divide([lower, upper], knee))))
+
+    def place(self, free: Array, loc: Array, scale: Array) -> tuple[Array, Array]:
+        """The values at angles near loc + scale * free, and their slopes in `free`."""
+        angle, slope = squeeze(free, loc, scale, self.bounds)
+        grown = namespace(angle).expm1(angle)
+        shrunk = 1 / (1 + grown)
+        sinh = 0.5 * grown * (1 + shrunk)
+        return self.knee * sinh, slope * self.knee * (sinh + shrunk)
