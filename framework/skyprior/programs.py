@@ -83,6 +83,9 @@ class Programs:
     def _compile(self) -> None:
         reassociate = self.target.parameterisation.reassociate and self._device.platform == "cpu"
         options: dict[str, Any] = _REASSOCIATE if reassociate else {}
+        if jax.__version_info__ < (0, 11):
+            # The older emitters compile twice as fast, and their code is no slower.
+            options = options | {"xla_cpu_use_fusion_emitters": False}
         lowered = functools.cache(self._lower)
 
         def compile_all() -> Sequence[jax.stages.Compiled]:

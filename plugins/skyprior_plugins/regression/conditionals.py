@@ -1,14 +1,10 @@
-"""Gaussian approximations to each group's parameters, given the population's.
-
-They run in JAX to place the groups, and in NumPy to work out where the population lies.
-"""
+"""Gaussian approximations to each group's line and true-x mean, given the population's."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from skyprior.lazy import Array, namespace
-from skyprior_plugins.regression.estimates import Estimates, Spread
-from skyprior_plugins.regression.populations import Population
+from skyprior.lazy import Array
+from skyprior_plugins.regression.estimates import Estimates
 
 Matrix = list[list[Array]]
 """A small matrix whose entries are arrays over groups. Unrolled, its algebra fuses well."""
@@ -19,28 +15,6 @@ class Evidence(NamedTuple):
 
     precision: Matrix
     pull: list[Array]
-
-
-def spread_log_likelihood(spread: Spread, log_value: Array) -> Array:
-    """The rows' log likelihood for the log of an intrinsic sd, as if they shared one error."""
-    xp = namespace(log_value)
-    variance = xp.exp(2 * log_value) + spread.error
-    return -0.5 * spread.freedom * (xp.log(variance) + spread.total / variance)
-
-
-def spread_conditional(
-    spread: Spread, population: Population, log_typical: Array, width: Array
-) -> tuple[Array, Array]:
-    """The mean and sd of the log of a group's sd: two Gauss-Newton steps from its own estimate."""
-    xp = namespace(width)
-    pull, _ = population.pull(spread.log_guess, log_typical, width)
-    variance = 1 / (pull + spread.curvature)
-    loc = spread.log_guess + (spread.slope + pull * (log_typical - spread.log_guess)) * variance
-    pull, stiffness = population.pull(loc, log_typical, width)
-    # The likelihood steepens upwards, so its curvature is taken a little way up.
-    slope, curvature = spread.slope_and_curvature(xp.exp(2 * loc), raised=1 + 3 * variance)
-    scale = (stiffness + curvature) ** -0.5
-    return loc + (slope + pull * (log_typical - loc)) * scale**2, scale
 
 
 def location_evidence(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skyprior.lazy import Array, namespace
+from skyprior.lazy import Array
 from skyprior_plugins.regression.likelihood import Line, Pairs
 
 _REWEIGHTINGS = 3
@@ -18,36 +18,32 @@ _BORROWED_ROWS = 2
 class Spread(NamedTuple):
     """What rows say about an intrinsic variance: `total` estimates it plus `error`.
 
-    The last three are a guess at the log of the sd, and the likelihood's shape there.
+    `log_guess` is a guess at the log of the sd, and `curvature` is the precision of that.
     """
 
     freedom: Array
     total: Array
     error: Array
-    log_excess: Array
-    log_guess: Array = None
-    slope: Array = None
-    curvature: Array = None
+    log_guess: Array
+    curvature: Array
 
     @classmethod
     def of(cls, freedom: Array, total: Array, error: Array) -> "Spread":
         """The guess stays above zero even where the errors explain all of the variance."""
-        guess = np.maximum(total - error, 0) + 0.3 * total * np.sqrt(2 / (freedom + 1))
-        spread = cls(freedom, total, error, np.maximum(np.log(error / total), 0))
-        return cls(*spread[:4], 0.5 * np.log(guess), *spread.slope_and_curvature(guess))
+        excess = np.maximum(total - error, 0)
+        guess = np.hypot(excess, 0.5 * error * np.sqrt(2 / (freedom + 1)))
+        share = guess / (guess + error)
+        return cls(freedom, total, error, 0.5 * np.log(guess), 2 * freedom * share**2)
 
     @property
     def guess(self) -> Array:
         """The guess, as a variance."""
         return np.exp(2 * self.log_guess)
 
-    def slope_and_curvature(self, variance: Array, raised: Array = 1.0) -> tuple[Array, Array]:
-        """Of the log likelihood, in the log of the sd; the curvature is at `raised` * variance."""
-        inverse = 1 / (variance + self.error)
-        slope = self.freedom * variance * inverse * namespace(inverse).log(self.total * inverse)
-        share = raised * variance / (raised * variance + self.error)
-        # Errors larger than the residuals press the sd towards zero, which adds curvature.
-        return slope, 2 * self.freedom * share * (share + (1 - share) * self.log_excess)
+    def log_likelihood(self, log_sd: Array) -> Array:
+        """The rows' log likelihood, as if they shared one error."""
+        variance = np.exp(2 * log_sd) + self.error
+        return -0.5 * self.freedom * (np.log(variance) + self.total / variance)
 
 
 class Estimates(NamedTuple):

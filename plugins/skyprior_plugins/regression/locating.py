@@ -10,19 +10,18 @@ import numpy as np
 
 from skyprior import Interval, Parameter
 from skyprior.lazy import Array
-from skyprior_plugins.regression.conditionals import (
-    Evidence,
-    spread_conditional,
-    spread_log_likelihood,
-)
+from skyprior_plugins.regression.conditionals import Evidence
 from skyprior_plugins.regression.estimates import Spread
 from skyprior_plugins.regression.populations import Population
+from skyprior_plugins.regression.spreads import conditional_masses
+from skyprior_plugins.regression.warping import grid_quantiles
 
-_NODES, _ZOOMS = 24, 3
-_NEGLIGIBLE = 10.0
-_MOST_GROUPS = 64
+_FINE, _COARSE = (32, 32, 64), (12, 12, 16)
+"""The nodes in each round of zooming."""
+
+_NEGLIGIBLE = 8.0
+_MOST_GROUPS = 48
 _NORMAL_INTERQUARTILE_RANGE = 1.349
-_HERMITE, _HERMITE_WEIGHTS = np.polynomial.hermite_e.hermegauss(3)
 
 
 class Located(NamedTuple):
@@ -32,6 +31,7 @@ class Located(NamedTuple):
     support: Interval
     loc: Array
     scale: Array
+    quantiles: Array
 
 
 class _Grid(NamedTuple):
@@ -40,22 +40,29 @@ class _Grid(NamedTuple):
     angles: Array
     log_mass: Array
 
-    def moments(self) -> tuple[Array, Array]:
+    def located(self, knee: float, support: Interval) -> Located:
         weights = np.exp(self.log_mass - self.log_mass.max(axis=-1, keepdims=True))
         mean = np.average(self.angles, axis=-1, weights=weights)
         variance = np.average((self.angles - mean[..., None]) ** 2, axis=-1, weights=weights)
-        return mean, np.sqrt(variance + (self.angles[..., 1] - self.angles[..., 0]) ** 2 / 12)
+        step = self.angles[..., 1:2] - self.angles[..., :1]
+        edges = np.concatenate([self.angles - step / 2, self.angles[..., -1:] + step / 2], axis=-1)
+        scale = np.sqrt(variance + step[..., 0] ** 2 / 12)
+        return Located(knee, support, mean, scale, grid_quantiles(edges, self.log_mass))
 
 
 def _zoom(
-    log_density: Callable[[Array], Array], knee: float, support: Interval, reach: float
+    log_density: Callable[[Array], Array],
+    knee: float,
+    support: Interval,
+    reach: float,
+    rounds: Sequence[int],
 ) -> _Grid:
     """Narrow a grid on to a density. Each leading index of the density gets its own grid."""
     low = np.arcsinh(support.lower / knee)
     high = np.arcsinh(min(support.upper, max(reach, 100 * support.lower)) / knee)
-    for _ in range(_ZOOMS):
-        step = np.asarray((high - low) / _NODES)[..., None]
-        angles = np.asarray(low)[..., None] + step * (np.arange(_NODES) + 0.5)
+    for nodes in rounds:
+        step = np.asarray((high - low) / nodes)[..., None]
+        angles = np.asarray(low)[..., None] + step * (np.arange(nodes) + 0.5)
         log_mass = log_density(knee * np.sinh(angles)) + np.log(knee * np.cosh(angles) * step)
         log_mass = np.nan_to_num(log_mass, nan=-1e300, neginf=-1e300, posinf=-1e300)
         angles = np.broadcast_to(angles, log_mass.shape)
@@ -78,12 +85,16 @@ def _knee_and_reach(parameter: Parameter, resolved: float, largest: float) -> tu
 
 
 def _locate(
-    parameter: Parameter, log_likelihood: Callable[[Array], Array], resolved: float, largest: float
+    parameter: Parameter,
+    log_likelihood: Callable[[Array], Array],
+    resolved: float,
+    largest: float,
+    rounds: Sequence[int] = _FINE,
 ) -> tuple[Located, _Grid]:
     knee, reach = _knee_and_reach(parameter, resolved, largest)
     log_prior = _log_prior(parameter)
-    grid = _zoom(lambda x: log_prior(x) + log_likelihood(x), knee, parameter.support, reach)
-    return Located(knee, parameter.support, *grid.moments()), grid
+    grid = _zoom(lambda x: log_prior(x) + log_likelihood(x), knee, parameter.support, reach, rounds)
+    return grid.located(knee, parameter.support), grid
 
 
 def _scales(spread: Spread) -> tuple[float, float]:
@@ -92,9 +103,7 @@ def _scales(spread: Spread) -> tuple[float, float]:
 
 def locate_spread(parameter: Parameter, spread: Spread) -> Located:
     """The sd of a single group."""
-    return _locate(parameter, lambda x: spread_log_likelihood(spread, np.log(x)), *_scales(spread))[
-        0
-    ]
+    return _locate(parameter, lambda x: spread.log_likelihood(np.log(x)), *_scales(spread))[0]
 
 
 def locate_dispersion(parameter: Parameter, values: Array, variances: Array) -> Located:
@@ -124,25 +133,26 @@ def locate_population(
         def log_density(value: Array) -> Array:
             unit = value**power
             hyper = np.log(value)[..., None], (relative_width[:, None] * unit)[..., None]
-            loc, scale = spread_conditional(sample, population, *hyper)
-            nodes = loc + np.multiply.outer(_HERMITE, scale)
-            terms = spread_log_likelihood(sample, nodes) + population.log_density(nodes, *hyper)
-            terms += (np.log(_HERMITE_WEIGHTS) + _HERMITE**2 / 2)[:, None, None, None]
-            top = terms.max(axis=0)
-            by_group = top + np.log(scale * np.exp(terms - top).sum(axis=0))
+            terms = conditional_masses(sample, population, *hyper, 16)[1]
+            top = terms.max(axis=-1)
+            by_group = top + np.log(np.exp(terms - top[..., None]).sum(axis=-1))
             return (
                 count * by_group.mean(axis=-1) + _log_prior(width)(hyper[1][..., 0]) + np.log(unit)
             )
 
-        return _locate(typical, log_density, *scales)
+        return _locate(typical, log_density, *scales, _COARSE)
 
     knee, reach = max(np.quantile(spread.curvature, 0.75), 1.0) ** -0.5, 30.0
     if power != population.width_power:
         knee, reach = _knee_and_reach(width, *[scales[0] ** population.width_power] * 2)
     grid = _zoom(
-        lambda x: np.logaddexp.reduce(given(x)[1].log_mass, axis=1), knee, width.support, reach
+        lambda x: np.logaddexp.reduce(given(x)[1].log_mass, axis=1),
+        knee,
+        width.support,
+        reach,
+        (12, 12, 32),
     )
-    return Located(knee, width.support, *grid.moments()), lambda x: given(x)[0]
+    return grid.located(knee, width.support), lambda x: given(x)[0]
 
 
 def locate_means(

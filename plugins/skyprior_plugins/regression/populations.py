@@ -42,8 +42,8 @@ class Population(ABC):
         """The log density of the log of a group's value."""
 
     @abstractmethod
-    def pull(self, log_value: Array, log_typical: Array, width: Array) -> tuple[Array, Array]:
-        """The precision that draws the log towards the typical one, and the curvature there."""
+    def precision(self, log_typical: Array, width: Array) -> Array:
+        """Roughly one over the variance of the log of a group's value."""
 
 
 class LogNormal(Population):
@@ -54,8 +54,8 @@ class LogNormal(Population):
     def log_density(self, log_value: Array, log_typical: Array, width: Array) -> Array:
         return log_normal_density(log_value, log_typical, width)
 
-    def pull(self, log_value: Array, log_typical: Array, width: Array) -> tuple[Array, Array]:
-        return ((1 / width) ** 2,) * 2
+    def precision(self, log_typical: Array, width: Array) -> Array:
+        return (1 / width) ** 2
 
 
 class GammaPrecision(Population):
@@ -71,12 +71,8 @@ class GammaPrecision(Population):
         log_ratio = 2 * (log_typical - log_value)
         return _gamma_log_norm(shape) - shape * (namespace(shape).expm1(log_ratio) - log_ratio)
 
-    def pull(self, log_value: Array, log_typical: Array, width: Array) -> tuple[Array, Array]:
-        xp = namespace(width)
-        distance = xp.minimum(log_typical - log_value, 10.0)
-        ratio, at_typical = xp.exp(distance), 4 * _gamma_shape(log_typical, width)
-        # A smooth stand-in for expm1(2 d) / 2 d, which is 0 / 0 at the typical value.
-        return at_typical * ratio * (1 + distance**2 / 6), at_typical * ratio**2
+    def precision(self, log_typical: Array, width: Array) -> Array:
+        return 4 * _gamma_shape(log_typical, width)
 
 
 def _gamma_shape(log_typical: Array, width: Array) -> Array:

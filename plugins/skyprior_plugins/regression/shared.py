@@ -13,8 +13,9 @@ from skyprior import Parameter
 from skyprior.lazy import Array, jnp, namespace
 from skyprior_plugins.regression.locating import Located
 from skyprior_plugins.regression.squeezing import Bounds, Knee, squeeze
+from skyprior_plugins.regression.warping import Warp, least_squares, powers, trial_points
 
-_TRIAL_POINTS = 64
+_DEGREE = 5
 
 
 class Widths(NamedTuple):
@@ -23,24 +24,34 @@ class Widths(NamedTuple):
     knee: Knee
     loc: Array
     scale: Array
+    warp: Warp
 
     @classmethod
     def of(cls, located: Sequence[Located]) -> "Widths":
         """One entry for each located parameter."""
-        return cls(_knee(located), *np.array([(each.loc, each.scale) for each in located]).T)
+        knee = _knee(located)
+        loc, scale = np.array([(each.loc, each.scale) for each in located]).T
+        ladder = np.linspace(-20, 20, 400)
+        angles = squeeze(ladder[:, None], loc, scale, knee.bounds)[0].T
+        free = [np.interp(each.quantiles, angles[i], ladder) for i, each in enumerate(located)]
+        return cls(knee, loc, scale, Warp.through(np.array(free)))
 
-    def trials(self) -> tuple[Array, Array]:
-        """Coordinates spread a little wider than the posterior, and the values there."""
-        rng = np.random.default_rng(0)
-        ladder = np.linspace(-3, 3, _TRIAL_POINTS)
-        free = np.transpose([rng.permutation(ladder) for _ in self.loc])
-        return free, self.knee.place(free, self.loc, self.scale)[0]
+    def place(self, free: Array) -> tuple[Array, Array]:
+        """The values, and their slopes in `free`."""
+        warped, warp_slope = self.warp(free)
+        values, slope = self.knee.place(warped, self.loc, self.scale)
+        return values, slope * warp_slope
+
+    def at_trials(self) -> Array:
+        """The values at which everything that depends on them is worked out."""
+        return self.place(trial_points(len(self.loc))[0])[0]
 
 
 class Block(NamedTuple):
-    """Means that are correlated, at each trial point."""
+    """Correlated means at each trial point, and the indices of the widths that they depend on."""
 
     parameters: Sequence[Parameter]
+    parents: Sequence[int]
     mean: Array
     covariance: Array
 
@@ -61,45 +72,47 @@ class SharedMap(NamedTuple):
     def fit(
         cls, widths: Widths, typicals: Sequence[Located], blocks: Sequence[Block]
     ) -> "SharedMap":
-        """`typicals` and `blocks` are given at `widths.trials()`."""
-        locs, scales = [each.loc for each in typicals], [each.scale for each in typicals]
+        """`typicals` belong to the last few widths. They and `blocks` are given at the trials."""
+        count = len(widths.loc)
+        fits = [
+            _polynomial(count, [parent], each.loc, each.scale)
+            for parent, each in enumerate(typicals, count - len(typicals))
+        ]
         bounds, coupling = [], []
         for block in blocks:
             for i, parameter in enumerate(block.parameters):
-                precision = np.linalg.inv(block.covariance[:, i:, i:])[:, 0]
-                slopes = np.median(-precision[:, 1:] / precision[:, :1], axis=0)
-                loadings = np.concatenate([[1.0], -slopes])
-                locs.append(block.mean[:, i:] @ loadings)
-                scales.append(np.sqrt(loadings @ block.covariance[:, i:, i:] @ loadings))
+                covariance = block.covariance[:, i:, i:]
+                regression = np.linalg.solve(covariance[:, 1:, 1:], covariance[:, 1:, :1])
+                coupling.append(np.median(regression[..., 0], axis=0))
+                loadings = np.concatenate([[1.0], -coupling[-1]])
+                loc, scale = block.mean[:, i:] @ loadings, np.sqrt(loadings @ covariance @ loadings)
+                fits.append(_polynomial(count, block.parents, loc, scale))
                 bounds.append(Bounds.of(*parameter.support))
-                coupling.append(slopes)
-        free = widths.trials()[0]
-        weights = np.exp(-np.sum(free**2, axis=1, keepdims=True) / (2 * free.shape[1]))
-        targets = np.transpose([*locs, *np.log(scales)])
-        polynomials = np.linalg.lstsq(weights * _features(free), weights * targets)[0]
+        polynomials = np.stack(fits, axis=-1)
         return cls(widths, _knee(typicals) if typicals else None, bounds, coupling, polynomials)
 
-    def place(self, free: Array) -> tuple[Array, Array, list[Array], Array]:
-        """The widths, the typical values, the means, and the log Jacobian."""
-        first, means_count = len(self.widths.loc), len(self.bounds)
-        count = len(free) - first - means_count
-        for_widths, for_typicals, for_means = jnp.split(free, [first, first + count])
-        widths, slope = self.widths.knee.place(for_widths, self.widths.loc, self.widths.scale)
-        loc, log_scale = jnp.split(jnp.sum(_features(for_widths)[:, None] * self.polynomials, 0), 2)
-        scale, slopes = jnp.exp(log_scale), [slope]
-        typicals = for_typicals
-        if self.typicals is not None:
-            typicals, slope = self.typicals.place(for_typicals, loc[:count], scale[:count])
-            slopes.append(slope)
+    def _centres_and_scales(self, for_widths: Array) -> tuple[Array, Array]:
+        xp = namespace(for_widths)
+        fitted = xp.sum(_features(for_widths)[..., None, None] * self.polynomials, axis=-3)
+        return fitted[..., 0, :], xp.exp(fitted[..., 1, :])
+
+    def typicals_at(self, for_widths: Array, free: Array) -> tuple[Array, Array]:
+        """The typical values, and their slopes in `free`."""
+        assert self.typicals is not None
+        loc, scale = self._centres_and_scales(for_widths)
+        return self.typicals.place(free, loc[..., : free.shape[-1]], scale[..., : free.shape[-1]])
+
+    def means_at(self, for_widths: Array, free: Array) -> tuple[list[Array], Array]:
+        """The means, and their slopes in `free`."""
+        loc, scale = (part[-len(free) :] for part in self._centres_and_scales(for_widths))
         means: list[Array] = []
-        for i in reversed(range(means_count)):
-            centre = loc[count + i] + sum(
-                c * m for c, m in zip(self.coupling[i], means, strict=False)
-            )
-            mean, slope = squeeze(for_means[i], centre, scale[count + i], self.bounds[i])
+        slopes = []
+        for i in reversed(range(len(free))):
+            centre = loc[i] + sum(c * m for c, m in zip(self.coupling[i], means, strict=False))
+            mean, slope = squeeze(free[i], centre, scale[i], self.bounds[i])
             means.insert(0, mean)
-            slopes.append(slope[None])
-        return widths, typicals, means, jnp.sum(jnp.log(jnp.concatenate(slopes)))
+            slopes.append(slope)
+        return means, jnp.stack(slopes)
 
 
 def _knee(located: Sequence[Located]) -> Knee:
@@ -107,7 +120,15 @@ def _knee(located: Sequence[Located]) -> Knee:
 
 
 def _features(free: Array) -> Array:
-    """Powers of coordinates that level off, so that the map stays tame far out in the tails."""
     xp = namespace(free)
-    bent = xp.tanh(free / 3)
-    return xp.concatenate([xp.ones_like(bent[..., :1]), bent, bent**2, bent**3], axis=-1)
+    return xp.concatenate([xp.ones_like(free[..., :1]), *powers(free, _DEGREE)], axis=-1)
+
+
+def _polynomial(count: int, parents: Sequence[int], loc: Array, scale: Array) -> Array:
+    """Coefficients for the centre and the log scale, zero for all but the parents' features."""
+    free, weights = trial_points(count)
+    used = np.concatenate([[True], np.tile(np.isin(np.arange(count), parents), _DEGREE)])
+    features, weights = _features(free) * used, weights[:, parents].prod(axis=1)
+    # A centre matters in proportion to how narrow the parameter is there.
+    centre = least_squares(features, loc, weights * np.median(scale) / scale)
+    return np.stack([centre, least_squares(features, np.log(scale), weights)], axis=1)

@@ -11,7 +11,6 @@ from skyprior_plugins.regression.blocks import Blocks, pack, padded_size, total_
 from skyprior_plugins.regression.conditionals import (
     draw_coefficients,
     location_evidence,
-    spread_conditional,
 )
 from skyprior_plugins.regression.estimates import Estimates, Spread, estimate
 from skyprior_plugins.regression.likelihood import (
@@ -23,6 +22,8 @@ from skyprior_plugins.regression.likelihood import (
 )
 from skyprior_plugins.regression.populations import SPREADS, Population
 from skyprior_plugins.regression.shared import Block, SharedMap, Widths
+from skyprior_plugins.regression.spreads import SpreadMap
+from skyprior_plugins.regression.warping import trial_points
 
 Parameters = Mapping[str, Parameter]
 _ROWS_WORTH_VECTORISING = 256
@@ -49,17 +50,26 @@ class _Standardised(Parameterisation):
         estimates: Estimates,
         spreads: Array,
         sds: Array,
-        anchor: Array,
+        parents: tuple[list[int], list[int]],
     ) -> list[Block]:
         """The means of the true x and of the line, at each trial of their `sds` and `spreads`."""
+        anchor = self._anchor(self.arrays)
         true_x, line = location_evidence(estimates, spreads, self.arrays["x_centre"], anchor)
         at_pivot = self._means[1].startswith("intercept")
         lever = (pivot_offset(self.arrays) if at_pivot else 0.0) - anchor
         means = [parameters[name] for name in self._means]
         return [
-            Block(means[part], *locating.locate_means(means[part], evidence, sds[:, part], lever))
-            for part, evidence in ((slice(1), true_x), (slice(1, None), line))
+            Block(
+                means[part], of, *locating.locate_means(means[part], evidence, sds[:, part], lever)
+            )
+            for part, evidence, of in zip(
+                (slice(1), slice(1, None)), (true_x, line), parents, strict=True
+            )
         ]
+
+    def _anchor(self, data: Arrays) -> Array:
+        """Where, from the centre of the data, the groups' heights and slopes are independent."""
+        return 0.0
 
     def log_likelihood(self, params: Arrays, data: Arrays) -> Array:
         lines = Line(*(jnp.atleast_1d(part) for part in centred_line(params, data)))
@@ -84,12 +94,16 @@ class OneLine(_Standardised):
                 for index, name in enumerate(SPREADS)
             ]
         )
-        spreads = widths.trials()[1][..., None]
-        blocks = self._mean_blocks(parameters, estimates, spreads, np.zeros((len(spreads), 3)), 0.0)
+        spreads = widths.at_trials()[..., None]
+        sds = np.zeros((len(spreads), len(self._means)))
+        blocks = self._mean_blocks(parameters, estimates, spreads, sds, ([1], [0, 1]))
         self.arrays["shared"] = SharedMap.fit(widths, [], blocks)
 
     def place(self, position: Array, data: Arrays) -> tuple[Arrays, Array]:
-        spreads, _, means, log_jacobian = data["shared"].place(position)
+        for_widths, for_means = jnp.split(position, [len(SPREADS)])
+        spreads, slopes = data["shared"].widths.place(for_widths)
+        means, mean_slopes = data["shared"].means_at(for_widths, for_means)
+        log_jacobian = jnp.sum(jnp.log(jnp.concatenate([slopes, mean_slopes])))
         names = [*SPREADS, *self._means]
         return dict(zip(names, [*jnp.unstack(spreads), *means], strict=True)), log_jacobian
 
@@ -111,14 +125,13 @@ class ManyLines(_Standardised):
         # A width is best sampled relative to its typical value, unless a prior bounds it.
         is_free = all(parameters[name].support == POSITIVE for name in self._widths)
         self._power = population.width_power if is_free else 0
-        self._shared_size = sum(not parameter.dims for parameter in parameters.values())
-        self.size = self._shared_size + count * (len(parameters) - self._shared_size)
+        self.size = sum(count if parameter.dims else 1 for parameter in parameters.values())
         self.arrays["estimates"] = estimates
         self.arrays["is_group"] = np.arange(count) < groups
         self.arrays["shared"] = self._shared_map(parameters, estimates, groups)
+        self.arrays["spreads"] = self._spread_map(self.arrays["shared"], estimates)
 
     def _anchor(self, data: Arrays) -> Array:
-        """Where, from the centre of the data, the groups' heights and slopes are independent."""
         return 0.0 if "height_sd" in self._sds else pivot_offset(data)
 
     def _shared_map(self, parameters: Parameters, estimates: Estimates, groups: int) -> SharedMap:
@@ -139,33 +152,55 @@ class ManyLines(_Standardised):
             for index, name in enumerate(SPREADS)
         ]
         widths = Widths.of([*located, *(width for width, _ in populations)])
-        sds, relative = np.split(widths.trials()[1], [len(self._sds)], axis=1)
+        sds, relative = np.split(widths.at_trials(), [len(self._sds)], axis=1)
         typicals = [given(width) for (_, given), width in zip(populations, relative.T, strict=True)]
-        typical = np.array([each.knee * np.sinh(np.median(each.loc)) for each in typicals])[:, None]
-        width = np.median(relative, axis=0)[:, None] * typical**self._power
-        logs, _ = spread_conditional(estimates.spread, self._population, np.log(typical), width)
-        blocks = self._mean_blocks(parameters, estimates, np.exp(logs)[None], sds, anchor)
+        typical = np.array([each.knee * np.sinh(np.median(each.loc)) for each in typicals])
+        own = estimates.spread.curvature / (estimates.spread.curvature + 4)
+        logs = own * estimates.spread.log_guess + (1 - own) * np.log(typical)[:, None]
+        blocks = self._mean_blocks(parameters, estimates, np.exp(logs)[None], sds, ([0], [1, 2]))
         return SharedMap.fit(widths, typicals, blocks)
 
+    def _spread_map(self, shared: SharedMap, estimates: Estimates) -> SpreadMap:
+        rows = len(SPREADS)
+        free, weights = trial_points(len(shared.widths.loc) + rows)
+        for_widths, for_typicals = free[:, :-rows], free[:, -rows:]
+        typical = shared.typicals_at(for_widths, for_typicals)[0]
+        width = shared.widths.place(for_widths)[0][:, -rows:] * typical**self._power
+        return SpreadMap.fit(
+            estimates.spread,
+            self._population,
+            np.array([for_typicals, for_widths[:, -rows:]]),
+            weights[:, -rows:] * weights[:, -2 * rows : -rows],
+            np.array([np.log(typical), width]),
+        )
+
     def place(self, position: Array, data: Arrays) -> tuple[Arrays, Array]:
-        for_shared, free = jnp.split(position, [self._shared_size])
-        widths, typicals, means, log_jacobian = data["shared"].place(for_shared)
+        counts = [len(self._sds) + len(self._widths), len(SPREADS), len(self._means)]
+        for_widths, for_typicals, for_means, free = jnp.split(position, np.cumsum(counts))
+        shared = data["shared"]
+        widths, width_slopes = shared.widths.place(for_widths)
+        typicals, typical_slopes = shared.typicals_at(for_widths, for_typicals)
+        means, mean_slopes = shared.means_at(for_widths, for_means)
+        log_jacobian = jnp.sum(
+            jnp.log(jnp.concatenate([width_slopes, typical_slopes, mean_slopes]))
+        )
         sds, widths = jnp.split(widths, [len(self._sds)])
         log_typicals = jnp.log(typicals)
         if self._power:
             widths *= jnp.exp(self._power * log_typicals)
             log_jacobian += self._power * jnp.sum(log_typicals)
         names = [*self._sds, *self._widths, *(f"{name}_typical" for name in SPREADS), *self._means]
-        shared = [*jnp.unstack(sds), *jnp.unstack(widths), *jnp.unstack(typicals), *means]
-        params = dict(zip(names, shared, strict=True))
+        values = [*jnp.unstack(sds), *jnp.unstack(widths), *jnp.unstack(typicals), *means]
+        params = dict(zip(names, values, strict=True))
 
         estimates, is_group, anchor = data["estimates"], data["is_group"], self._anchor(data)
         free = free.reshape(-1, len(is_group))
         for_spreads, for_locations = jnp.split(jnp.where(is_group, free, 0.0), [len(SPREADS)])
-        loc, scale = spread_conditional(
-            estimates.spread, self._population, log_typicals[:, None], widths[:, None]
+        coordinates = (for_typicals, for_widths[len(self._sds) :])
+        log_spreads, scale = data["spreads"].place(
+            for_spreads, self._population, coordinates, log_typicals, widths
         )
-        spreads = jnp.exp(loc + scale * for_spreads)
+        spreads = jnp.exp(log_spreads)
         true_x, line = location_evidence(estimates, spreads, data["x_centre"], anchor)
         lever = (pivot_offset(data) if "intercept_mean" in params else 0.0) - anchor
         means[1] -= lever * means[2]

@@ -1,0 +1,84 @@
+"""The map to each group's scatter and true-x sd, given their population.
+
+In the log, a scatter that the errors hide has the population's tail below and a wall above. A
+Gaussian guess misses that, and NUTS diverges at the wall. So the guess is warped to the true
+quantiles, which are found by quadrature at trial points and followed by a polynomial.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skyprior.lazy import Array, jnp, namespace
+from skyprior_plugins.regression.estimates import Spread
+from skyprior_plugins.regression.populations import Population
+from skyprior_plugins.regression.warping import Warp, grid_quantiles, least_squares, powers
+
+
+def _gaussian_guess(
+    spread: Spread, population: Population, log_typical: Array, width: Array
+) -> tuple[Array, Array]:
+    """Right in both limits: where the population is narrow, and where the rows are many."""
+    pull = population.precision(log_typical, width)
+    scale = (pull + spread.curvature) ** -0.5
+    return spread.log_guess + pull * (log_typical - spread.log_guess) * scale**2, scale
+
+
+def conditional_masses(
+    spread: Spread, population: Population, log_typical: Array, width: Array, cells: int
+) -> tuple[Array, Array]:
+    """Cell edges about the Gaussian guess, and each cell's log mass, along a new last axis."""
+    ladder = np.sinh(np.linspace(-3.2, 2.7, 2 * cells + 1))
+    edges, centres = ladder[::2], ladder[1::2]
+    loc, scale = _gaussian_guess(spread, population, log_typical, width)
+    nodes = loc[..., None] + scale[..., None] * centres
+    likelihood = Spread(*(part[..., None] for part in spread)).log_likelihood(nodes)
+    density = population.log_density(nodes, log_typical[..., None], width[..., None])
+    return edges, likelihood + density + np.log(scale)[..., None] + np.log(np.diff(edges))
+
+
+class SpreadMap(NamedTuple):
+    """Arrays have a row for each of SPREADS, and a column for each group."""
+
+    spread: Spread
+    polynomials: Array
+
+    @classmethod
+    def fit(
+        cls, spread: Spread, population: Population, trials: Array, weights: Array, hyper: Array
+    ) -> "SpreadMap":
+        """`hyper` is the log typical value and the width at `trials`, their two coordinates.
+
+        Both are shaped (2, trial, row).
+        """
+        rows = []
+        for row in range(trials.shape[-1]):
+            own = Spread(*(part[row] for part in spread))
+            warps = [
+                Warp.through(grid_quantiles(*conditional_masses(own, population, *part, 48)))
+                for part in np.array_split(hyper[..., row, None], len(own.total) // 64 + 1, axis=1)
+                if part.size
+            ]
+            targets = np.concatenate([np.dstack(warp) for warp in warps])
+            rows.append(least_squares(_features(*trials[..., row]), targets, weights[:, row]))
+        return cls(spread, np.stack(rows))
+
+    def place(
+        self,
+        free: Array,
+        population: Population,
+        coordinates: Array,
+        log_typical: Array,
+        width: Array,
+    ) -> tuple[Array, Array]:
+        """The log of each sd, and its slope in `free`."""
+        fitted = jnp.sum(_features(*coordinates)[..., None, None] * self.polynomials, axis=1)
+        warped, slope = Warp(fitted[..., 0], fitted[..., 1:])(free)
+        loc, scale = _gaussian_guess(self.spread, population, log_typical[:, None], width[:, None])
+        return loc + scale * warped, scale * slope
+
+
+def _features(typical: Array, width: Array) -> Array:
+    xp = namespace(typical)
+    first, second = ([xp.ones_like(free), *powers(free, 3)] for free in (typical, width))
+    return xp.stack([a * b for i, a in enumerate(first) for b in second[: 4 - i]], axis=-1)
