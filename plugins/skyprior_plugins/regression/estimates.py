@@ -11,6 +11,9 @@ from skyprior.lazy import Array
 from skyprior_plugins.regression.likelihood import Line, Pairs
 
 _REWEIGHTINGS = 3
+_FIRM_DETECTION = 12.0
+"""The log likelihood ratio, against an sd of zero, at which rows get half their weight."""
+
 _BORROWED_ROWS = 2
 """Each group's estimates lean on the pooled ones by this many rows, so that all are finite."""
 
@@ -19,6 +22,8 @@ class Spread(NamedTuple):
     """What rows say about an intrinsic variance: `total` estimates it plus `error`.
 
     `log_guess` is a guess at the log of the sd, and `curvature` is the precision of that.
+    `weight` is the same, discounted if the sd may be zero. The likelihood falls steeply above
+    the log sd `wall`.
     """
 
     freedom: Array
@@ -26,6 +31,8 @@ class Spread(NamedTuple):
     error: Array
     log_guess: Array
     curvature: Array
+    weight: Array
+    wall: Array
 
     @classmethod
     def of(cls, freedom: Array, total: Array, error: Array) -> "Spread":
@@ -33,7 +40,13 @@ class Spread(NamedTuple):
         excess = np.maximum(total - error, 0)
         guess = np.hypot(excess, 0.5 * error * np.sqrt(2 / (freedom + 1)))
         share = guess / (guess + error)
-        return cls(freedom, total, error, 0.5 * np.log(guess), 2 * freedom * share**2)
+        detection = 0.5 * freedom * (excess / error - np.log1p(excess / error))
+        curvature = 2 * freedom * share**2
+        weight = curvature * detection**2 / (detection**2 + _FIRM_DETECTION**2)
+        wall = 0.5 * np.log(
+            np.maximum(total, error) * np.exp(3 * np.sqrt(2 / (freedom + 0.1))) - error
+        )
+        return cls(freedom, total, error, 0.5 * np.log(guess), curvature, weight, wall)
 
     @property
     def guess(self) -> Array:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from skyprior.lazy import Array, Arrays, jnp, namespace
+from skyprior_plugins.regression.estimates import Spread
 
 SPREADS = ("scatter", "true_x_sd")
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
@@ -42,8 +43,11 @@ class Population(ABC):
         """The log density of the log of a group's value."""
 
     @abstractmethod
-    def precision(self, log_typical: Array, width: Array) -> Array:
-        """Roughly one over the variance of the log of a group's value."""
+    def guess(self, spread: Spread, log_typical: Array, width: Array) -> tuple[Array, Array]:
+        """A rough mean and sd for the log of each group's value, given its rows too.
+
+        It is right in the limits of a narrow population and of many rows.
+        """
 
 
 class LogNormal(Population):
@@ -54,8 +58,9 @@ class LogNormal(Population):
     def log_density(self, log_value: Array, log_typical: Array, width: Array) -> Array:
         return log_normal_density(log_value, log_typical, width)
 
-    def precision(self, log_typical: Array, width: Array) -> Array:
-        return (1 / width) ** 2
+    def guess(self, spread: Spread, log_typical: Array, width: Array) -> tuple[Array, Array]:
+        scale = ((1 / width) ** 2 + spread.weight) ** -0.5
+        return log_typical + (spread.log_guess - log_typical) * spread.weight * scale**2, scale
 
 
 class GammaPrecision(Population):
@@ -71,8 +76,12 @@ class GammaPrecision(Population):
         log_ratio = 2 * (log_typical - log_value)
         return _gamma_log_norm(shape) - shape * (namespace(shape).expm1(log_ratio) - log_ratio)
 
-    def precision(self, log_typical: Array, width: Array) -> Array:
-        return 4 * _gamma_shape(log_typical, width)
+    def guess(self, spread: Spread, log_typical: Array, width: Array) -> tuple[Array, Array]:
+        # As if the rows had no errors, which makes the gamma conjugate.
+        xp, pull = namespace(width), 4 * _gamma_shape(log_typical, width)
+        scale = (pull + spread.curvature) ** -0.5
+        variance = pull * xp.exp(2 * log_typical) + spread.curvature * xp.exp(2 * spread.log_guess)
+        return 0.5 * xp.log(variance * scale**2), scale
 
 
 def _gamma_shape(log_typical: Array, width: Array) -> Array:

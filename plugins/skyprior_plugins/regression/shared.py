@@ -25,6 +25,8 @@ class Widths(NamedTuple):
     loc: Array
     scale: Array
     warp: Warp
+    middle: Array
+    step: Array
 
     @classmethod
     def of(cls, located: Sequence[Located]) -> "Widths":
@@ -34,13 +36,20 @@ class Widths(NamedTuple):
         ladder = np.linspace(-20, 20, 400)
         angles = squeeze(ladder[:, None], loc, scale, knee.bounds)[0].T
         free = [np.interp(each.quantiles, angles[i], ladder) for i, each in enumerate(located)]
-        return cls(knee, loc, scale, Warp.through(np.array(free)))
+        low, high = np.array([each.quantiles[[0, -1]] for each in located]).T
+        return cls(
+            knee, loc, scale, Warp.through(np.array(free)), (low + high) / 2, (high - low) / 5
+        )
 
-    def place(self, free: Array) -> tuple[Array, Array]:
-        """The values, and their slopes in `free`."""
+    def place(self, free: Array) -> tuple[Array, Array, Array]:
+        """The values, their slopes in `free`, and the coordinates that polynomials take.
+
+        Those are the angles, rescaled: unlike `free`, the posterior varies smoothly in them.
+        """
         warped, warp_slope = self.warp(free)
-        values, slope = self.knee.place(warped, self.loc, self.scale)
-        return values, slope * warp_slope
+        angle, angle_slope = squeeze(warped, self.loc, self.scale, self.knee.bounds)
+        values, slope = self.knee.values(angle)
+        return values, slope * angle_slope * warp_slope, (angle - self.middle) / self.step
 
     def at_trials(self) -> Array:
         """The values at which everything that depends on them is worked out."""
@@ -75,7 +84,7 @@ class SharedMap(NamedTuple):
         """`typicals` belong to the last few widths. They and `blocks` are given at the trials."""
         count = len(widths.loc)
         fits = [
-            _polynomial(count, [parent], each.loc, each.scale)
+            _polynomial(widths, [parent], each.loc, each.scale)
             for parent, each in enumerate(typicals, count - len(typicals))
         ]
         bounds, coupling = [], []
@@ -86,25 +95,30 @@ class SharedMap(NamedTuple):
                 coupling.append(np.median(regression[..., 0], axis=0))
                 loadings = np.concatenate([[1.0], -coupling[-1]])
                 loc, scale = block.mean[:, i:] @ loadings, np.sqrt(loadings @ covariance @ loadings)
-                fits.append(_polynomial(count, block.parents, loc, scale))
+                fits.append(_polynomial(widths, block.parents, loc, scale))
                 bounds.append(Bounds.of(*parameter.support))
         polynomials = np.stack(fits, axis=-1)
         return cls(widths, _knee(typicals) if typicals else None, bounds, coupling, polynomials)
 
-    def _centres_and_scales(self, for_widths: Array) -> tuple[Array, Array]:
-        xp = namespace(for_widths)
-        fitted = xp.sum(_features(for_widths)[..., None, None] * self.polynomials, axis=-3)
+    def _centres_and_scales(self, coordinates: Array) -> tuple[Array, Array]:
+        xp = namespace(coordinates)
+        fitted = xp.sum(_features(coordinates)[..., None, None] * self.polynomials, axis=-3)
         return fitted[..., 0, :], xp.exp(fitted[..., 1, :])
 
-    def typicals_at(self, for_widths: Array, free: Array) -> tuple[Array, Array]:
+    def typicals_at(self, coordinates: Array, free: Array) -> tuple[Array, Array]:
         """The typical values, and their slopes in `free`."""
         assert self.typicals is not None
-        loc, scale = self._centres_and_scales(for_widths)
-        return self.typicals.place(free, loc[..., : free.shape[-1]], scale[..., : free.shape[-1]])
+        loc, scale = self._centres_and_scales(coordinates)
+        count = free.shape[-1]
+        angle, angle_slope = squeeze(
+            free, loc[..., :count], scale[..., :count], self.typicals.bounds
+        )
+        values, slope = self.typicals.values(angle)
+        return values, slope * angle_slope
 
-    def means_at(self, for_widths: Array, free: Array) -> tuple[list[Array], Array]:
+    def means_at(self, coordinates: Array, free: Array) -> tuple[list[Array], Array]:
         """The means, and their slopes in `free`."""
-        loc, scale = (part[-len(free) :] for part in self._centres_and_scales(for_widths))
+        loc, scale = (part[-len(free) :] for part in self._centres_and_scales(coordinates))
         means: list[Array] = []
         slopes = []
         for i in reversed(range(len(free))):
@@ -124,11 +138,12 @@ def _features(free: Array) -> Array:
     return xp.concatenate([xp.ones_like(free[..., :1]), *powers(free, _DEGREE)], axis=-1)
 
 
-def _polynomial(count: int, parents: Sequence[int], loc: Array, scale: Array) -> Array:
+def _polynomial(widths: Widths, parents: Sequence[int], loc: Array, scale: Array) -> Array:
     """Coefficients for the centre and the log scale, zero for all but the parents' features."""
+    count = len(widths.loc)
     free, weights = trial_points(count)
     used = np.concatenate([[True], np.tile(np.isin(np.arange(count), parents), _DEGREE)])
-    features, weights = _features(free) * used, weights[:, parents].prod(axis=1)
+    features, weights = _features(widths.place(free)[2]) * used, weights[:, parents].prod(axis=1)
     # A centre matters in proportion to how narrow the parameter is there.
     centre = least_squares(features, loc, weights * np.median(scale) / scale)
     return np.stack([centre, least_squares(features, np.log(scale), weights)], axis=1)

@@ -2,7 +2,8 @@
 
 In the log, a scatter that the errors hide has the population's tail below and a wall above. A
 Gaussian guess misses that, and NUTS diverges at the wall. So the guess is warped to the true
-quantiles, which are found by quadrature at trial points and followed by a polynomial.
+quantiles, which are found by quadrature at trial points and followed by a polynomial, and the
+map eases off wherever it still reaches the wall.
 """
 
 from typing import NamedTuple
@@ -15,13 +16,8 @@ from skyprior_plugins.regression.populations import Population
 from skyprior_plugins.regression.warping import Warp, grid_quantiles, least_squares, powers
 
 
-def _gaussian_guess(
-    spread: Spread, population: Population, log_typical: Array, width: Array
-) -> tuple[Array, Array]:
-    """Right in both limits: where the population is narrow, and where the rows are many."""
-    pull = population.precision(log_typical, width)
-    scale = (pull + spread.curvature) ** -0.5
-    return spread.log_guess + pull * (log_typical - spread.log_guess) * scale**2, scale
+_EASING = 0.7
+"""The share of its slope that the map loses past a group's wall."""
 
 
 def conditional_masses(
@@ -30,7 +26,7 @@ def conditional_masses(
     """Cell edges about the Gaussian guess, and each cell's log mass, along a new last axis."""
     ladder = np.sinh(np.linspace(-3.2, 2.7, 2 * cells + 1))
     edges, centres = ladder[::2], ladder[1::2]
-    loc, scale = _gaussian_guess(spread, population, log_typical, width)
+    loc, scale = population.guess(spread, log_typical, width)
     nodes = loc[..., None] + scale[..., None] * centres
     likelihood = Spread(*(part[..., None] for part in spread)).log_likelihood(nodes)
     density = population.log_density(nodes, log_typical[..., None], width[..., None])
@@ -74,8 +70,11 @@ class SpreadMap(NamedTuple):
         """The log of each sd, and its slope in `free`."""
         fitted = jnp.sum(_features(*coordinates)[..., None, None] * self.polynomials, axis=1)
         warped, slope = Warp(fitted[..., 0], fitted[..., 1:])(free)
-        loc, scale = _gaussian_guess(self.spread, population, log_typical[:, None], width[:, None])
-        return loc + scale * warped, scale * slope
+        loc, scale = population.guess(self.spread, log_typical[:, None], width[:, None])
+        value = loc + scale * warped
+        eased = jnp.logaddexp(0.0, 2 * (jnp.stack([value, loc]) - self.spread.wall))
+        value -= _EASING / 2 * (eased[0] - eased[1])
+        return value, scale * slope * (1 + _EASING * jnp.expm1(-eased[0]))
 
 
 def _features(typical: Array, width: Array) -> Array:

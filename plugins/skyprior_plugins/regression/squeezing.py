@@ -60,10 +60,9 @@ class Knee(NamedTuple):
         """From the range of the values themselves."""
         return cls(np.asarray(knee), Bounds.of(*np.arcsinh(np.divide([lower, upper], knee))))
 
-    def place(self, free: Array, loc: Array, scale: Array) -> tuple[Array, Array]:
-        """The values at angles near loc + scale * free, and their slopes in `free`."""
-        angle, slope = squeeze(free, loc, scale, self.bounds)
+    def values(self, angle: Array) -> tuple[Array, Array]:
+        """The values at these angles, and their slopes in the angle."""
         grown = namespace(angle).expm1(angle)
         shrunk = 1 / (1 + grown)
         sinh = 0.5 * grown * (1 + shrunk)
-        return self.knee * sinh, slope * self.knee * (sinh + shrunk)
+        return self.knee * sinh, self.knee * (sinh + shrunk)

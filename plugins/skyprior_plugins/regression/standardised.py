@@ -101,8 +101,8 @@ class OneLine(_Standardised):
 
     def place(self, position: Array, data: Arrays) -> tuple[Arrays, Array]:
         for_widths, for_means = jnp.split(position, [len(SPREADS)])
-        spreads, slopes = data["shared"].widths.place(for_widths)
-        means, mean_slopes = data["shared"].means_at(for_widths, for_means)
+        spreads, slopes, coordinates = data["shared"].widths.place(for_widths)
+        means, mean_slopes = data["shared"].means_at(coordinates, for_means)
         log_jacobian = jnp.sum(jnp.log(jnp.concatenate([slopes, mean_slopes])))
         names = [*SPREADS, *self._means]
         return dict(zip(names, [*jnp.unstack(spreads), *means], strict=True)), log_jacobian
@@ -164,12 +164,13 @@ class ManyLines(_Standardised):
         rows = len(SPREADS)
         free, weights = trial_points(len(shared.widths.loc) + rows)
         for_widths, for_typicals = free[:, :-rows], free[:, -rows:]
-        typical = shared.typicals_at(for_widths, for_typicals)[0]
-        width = shared.widths.place(for_widths)[0][:, -rows:] * typical**self._power
+        widths, _, coordinates = shared.widths.place(for_widths)
+        typical = shared.typicals_at(coordinates, for_typicals)[0]
+        width = widths[:, -rows:] * typical**self._power
         return SpreadMap.fit(
             estimates.spread,
             self._population,
-            np.array([for_typicals, for_widths[:, -rows:]]),
+            np.array([for_typicals, coordinates[:, -rows:]]),
             weights[:, -rows:] * weights[:, -2 * rows : -rows],
             np.array([np.log(typical), width]),
         )
@@ -178,9 +179,9 @@ class ManyLines(_Standardised):
         counts = [len(self._sds) + len(self._widths), len(SPREADS), len(self._means)]
         for_widths, for_typicals, for_means, free = jnp.split(position, np.cumsum(counts))
         shared = data["shared"]
-        widths, width_slopes = shared.widths.place(for_widths)
-        typicals, typical_slopes = shared.typicals_at(for_widths, for_typicals)
-        means, mean_slopes = shared.means_at(for_widths, for_means)
+        widths, width_slopes, coordinates = shared.widths.place(for_widths)
+        typicals, typical_slopes = shared.typicals_at(coordinates, for_typicals)
+        means, mean_slopes = shared.means_at(coordinates, for_means)
         log_jacobian = jnp.sum(
             jnp.log(jnp.concatenate([width_slopes, typical_slopes, mean_slopes]))
         )
@@ -196,7 +197,7 @@ class ManyLines(_Standardised):
         estimates, is_group, anchor = data["estimates"], data["is_group"], self._anchor(data)
         free = free.reshape(-1, len(is_group))
         for_spreads, for_locations = jnp.split(jnp.where(is_group, free, 0.0), [len(SPREADS)])
-        coordinates = (for_typicals, for_widths[len(self._sds) :])
+        coordinates = (for_typicals, coordinates[len(self._sds) :])
         log_spreads, scale = data["spreads"].place(
             for_spreads, self._population, coordinates, log_typicals, widths
         )
