@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from skyprior.lazy import Array
 from skyprior_plugins.regression.estimates import Estimates
+from skyprior_plugins.regression.warping import inverse_root
 
 Matrix = list[list[Array]]
 """A small matrix whose entries are arrays over groups. Unrolled, its algebra fuses well."""
@@ -54,7 +55,7 @@ def draw_coefficients(
     for i, row in enumerate(evidence.precision):
         for j in range(i):
             factor[i].append((row[j] - _dot(factor[i], factor[j])) * scales[j])
-        scales.append((row[i] + precisions[i] - _dot(factor[i], factor[i])) ** -0.5)
+        scales.append(inverse_root(row[i] + precisions[i] - _dot(factor[i], factor[i])))
         pull = evidence.pull[i] - _dot(row, means)
         whitened.append((pull - _dot(factor[i], whitened)) * scales[i])
     deviations: list[Array] = []

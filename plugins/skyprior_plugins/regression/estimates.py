@@ -21,7 +21,7 @@ _BORROWED_ROWS = 2
 class Spread(NamedTuple):
     """What rows say about an intrinsic variance: `total` estimates it plus `error`.
 
-    `log_guess` is a guess at the log of the sd, and `curvature` is the precision of that.
+    `guess` is a guess at it, `log_guess` the log of that sd, and `curvature` the log's precision.
     `weight` is the same, discounted if the sd may be zero. The likelihood falls steeply above
     the log sd `wall`.
     """
@@ -29,6 +29,7 @@ class Spread(NamedTuple):
     freedom: Array
     total: Array
     error: Array
+    guess: Array
     log_guess: Array
     curvature: Array
     weight: Array
@@ -46,12 +47,7 @@ class Spread(NamedTuple):
         wall = 0.5 * np.log(
             np.maximum(total, error) * np.exp(3 * np.sqrt(2 / (freedom + 0.1))) - error
         )
-        return cls(freedom, total, error, 0.5 * np.log(guess), curvature, weight, wall)
-
-    @property
-    def guess(self) -> Array:
-        """The guess, as a variance."""
-        return np.exp(2 * self.log_guess)
+        return cls(freedom, total, error, guess, 0.5 * np.log(guess), curvature, weight, wall)
 
     def log_likelihood(self, log_sd: Array) -> Array:
         """The rows' log likelihood, as if they shared one error."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from skyprior.lazy import Array, Arrays, jnp, namespace
 from skyprior_plugins.regression.estimates import Spread
+from skyprior_plugins.regression.warping import inverse_root
 
 SPREADS = ("scatter", "true_x_sd")
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
@@ -59,7 +60,7 @@ class LogNormal(Population):
         return log_normal_density(log_value, log_typical, width)
 
     def guess(self, spread: Spread, log_typical: Array, width: Array) -> tuple[Array, Array]:
-        scale = ((1 / width) ** 2 + spread.weight) ** -0.5
+        scale = inverse_root((1 / width) ** 2 + spread.weight)
         return log_typical + (spread.log_guess - log_typical) * spread.weight * scale**2, scale
 
 
@@ -79,8 +80,8 @@ class GammaPrecision(Population):
     def guess(self, spread: Spread, log_typical: Array, width: Array) -> tuple[Array, Array]:
         # As if the rows had no errors, which makes the gamma conjugate.
         xp, pull = namespace(width), 4 * _gamma_shape(log_typical, width)
-        scale = (pull + spread.curvature) ** -0.5
-        variance = pull * xp.exp(2 * log_typical) + spread.curvature * xp.exp(2 * spread.log_guess)
+        scale = inverse_root(pull + spread.curvature)
+        variance = pull * xp.exp(2 * log_typical) + spread.curvature * spread.guess
         return 0.5 * xp.log(variance * scale**2), scale
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from skyprior.lazy import Array, jnp, namespace
 from skyprior_plugins.regression.estimates import Spread
 from skyprior_plugins.regression.populations import Population
-from skyprior_plugins.regression.warping import Warp, grid_quantiles, least_squares, powers
+from skyprior_plugins.regression.warping import Warp, grid_quantiles, least_squares, powers, ramp
 
 
 _EASING = 0.7
@@ -55,7 +55,7 @@ class SpreadMap(NamedTuple):
                 for part in np.array_split(hyper[..., row, None], len(own.total) // 64 + 1, axis=1)
                 if part.size
             ]
-            targets = np.concatenate([np.dstack(warp) for warp in warps])
+            targets = np.hstack([[warp.median, *warp.log_slopes] for warp in warps]).swapaxes(0, 1)
             rows.append(least_squares(_features(*trials[..., row]), targets, weights[:, row]))
         return cls(spread, np.stack(rows))
 
@@ -68,13 +68,17 @@ class SpreadMap(NamedTuple):
         width: Array,
     ) -> tuple[Array, Array]:
         """The log of each sd, and its slope in `free`."""
-        fitted = jnp.sum(_features(*coordinates)[..., None, None] * self.polynomials, axis=1)
-        warped, slope = Warp(fitted[..., 0], fitted[..., 1:])(free)
+        features = _features(*coordinates)
+        flat = self.polynomials.reshape(*features.shape, -1)
+        fitted = jnp.stack(
+            [(a @ b).reshape(-1, free.shape[1]) for a, b in zip(features, flat, strict=True)], 1
+        )
+        median, log_slopes = jnp.split(fitted, [1])
+        warped, slope = Warp(median[0], log_slopes)(free)
         loc, scale = population.guess(self.spread, log_typical[:, None], width[:, None])
         value = loc + scale * warped
-        eased = jnp.logaddexp(0.0, 2 * (jnp.stack([value, loc]) - self.spread.wall))
-        value -= _EASING / 2 * (eased[0] - eased[1])
-        return value, scale * slope * (1 + _EASING * jnp.expm1(-eased[0]))
+        past, steps = ramp(jnp.stack([value, loc]) - self.spread.wall)
+        return value - _EASING * (past[0] - past[1]), scale * slope * (1 - _EASING * steps[0])
 
 
 def _features(typical: Array, width: Array) -> Array:

@@ -1,5 +1,6 @@
 """The fast path of both models: the same posterior, in nearly standard normal coordinates."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -215,10 +216,10 @@ class ManyLines(_Standardised):
         params["height"] = at_anchor - params["slope"] * anchor
         params |= dict(zip(SPREADS, jnp.unstack(spreads), strict=True))
 
-        slopes = jnp.concatenate([scale * spreads, jnp.stack([*x_scale, *line_scales])])
+        slope = math.prod([*jnp.unstack(scale * spreads), *x_scale, *line_scales])
         # Padding groups have no density of their own, so they are given a standard normal.
-        by_group = jnp.where(is_group, jnp.log(slopes), -0.5 * (free**2 + LOG_TWO_PI))
-        return params, log_jacobian + jnp.sum(by_group)
+        padding = jnp.where(is_group, 0.0, -0.5 * (free**2 + LOG_TWO_PI))
+        return params, log_jacobian + jnp.sum(jnp.log(slope) * is_group) + jnp.sum(padding)
 
 
 def _handle(parameters: Parameters, suffix: str) -> str:

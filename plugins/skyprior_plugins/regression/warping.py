@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skyprior.lazy import Array, namespace
+from skyprior.lazy import Array, jax, namespace
 
 _SPACING = 1.25
 _KNOTS = _SPACING * np.arange(-1, 2)
@@ -15,7 +15,7 @@ PROBABILITIES = np.array([NormalDist().cdf(z) for z in _SPACING * np.arange(-2, 
 
 
 class Warp(NamedTuple):
-    """Straight segments with rounded corners. `log_slopes` has one segment on each last index."""
+    """Straight segments with rounded corners. `log_slopes` has one segment in each row."""
 
     median: Array
     log_slopes: Array
@@ -23,19 +23,31 @@ class Warp(NamedTuple):
     @classmethod
     def through(cls, quantiles: Array) -> "Warp":
         """From the quantiles at PROBABILITIES, along the last axis."""
-        return cls(quantiles[..., 2], np.log(np.maximum(np.diff(quantiles), 1e-6) / _SPACING))
+        slopes = np.maximum(np.diff(quantiles), 1e-6) / _SPACING
+        return cls(quantiles[..., 2], np.moveaxis(np.log(slopes), -1, 0))
 
     def __call__(self, free: Array) -> tuple[Array, Array]:
         """The warped coordinate, and its slope."""
         xp = namespace(free)
-        slopes = xp.exp(self.log_slopes)
-        bends, mean_slope = xp.diff(slopes) / 2, (slopes[..., 0] + slopes[..., -1]) / 2
-        distance = free[..., None] - _KNOTS
-        square = distance**2 + _ROUNDING**2
-        inverse = square**-0.5
-        value = xp.sum(bends * (square * inverse - np.hypot(_KNOTS, _ROUNDING)), axis=-1)
-        slope = xp.sum(bends * distance * inverse, axis=-1)
-        return self.median + mean_slope * free + value, mean_slope + slope
+        slopes = xp.unstack(xp.exp(self.log_slopes))
+        corners, steps = (xp.unstack(part) for part in ramp(xp.stack([free - k for k in _KNOTS])))
+        value, slope = self.median + slopes[0] * free, slopes[0]
+        for i, at_median in enumerate(ramp(-_KNOTS)[0]):
+            value = value + (slopes[i + 1] - slopes[i]) * (corners[i] - at_median)
+            slope = slope + (slopes[i + 1] - slopes[i]) * steps[i]
+        return value, slope
+
+
+def ramp(x: Array) -> tuple[Array, Array]:
+    """max(x, 0) with its corner rounded, and its slope. Cheaper than a softplus."""
+    square = x**2 + _ROUNDING**2
+    inverse = inverse_root(square)
+    return 0.5 * (x + square * inverse), 0.5 * (1 + x * inverse)
+
+
+def inverse_root(x: Array) -> Array:
+    """x ** -0.5, without the cost of a general power in the gradient."""
+    return x**-0.5 if namespace(x) is np else jax.lax.rsqrt(x)
 
 
 def grid_quantiles(edges: Array, log_mass: Array) -> Array:

@@ -35,7 +35,7 @@ class Nuts(Sampler):
     )
 
     target_accept: float = option(
-        "The acceptance rate to tune for. Raise it to cure divergences.", 0.85, above=0, below=1
+        "The acceptance rate to tune for. Raise it to cure divergences.", 0.9, above=0, below=1
     )
     max_tree_depth: int = option(
         "A draw takes at most 2 ** max_tree_depth steps.", 10, at_least=1, at_most=15
