@@ -5,12 +5,14 @@ it on a small table.
 """
 
 import contextlib
+import functools
 import hashlib
 import os
 import pickle
 import platform
 import tempfile
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -37,7 +39,7 @@ def cached(
     # Machine code is specific to the processor, and cluster nodes share a home folder.
     processor = np.show_config(mode="dicts")["SIMD Extensions"]
     machine = [platform.machine(), str(processor), device.device_kind, platform.python_version()]
-    compiler = [version("jax"), version("jaxlib"), os.environ.get("XLA_FLAGS", "")]
+    compiler = [*map(version, ("jax", "jaxlib", "blackjax")), os.environ.get("XLA_FLAGS", "")]
     key = hashlib.sha256("\0".join([*identity, *machine, *compiler]).encode()).hexdigest()
     programs = _in_memory.pop(key, None)
     if programs is None:
@@ -61,12 +63,13 @@ def _load(path: Path, device: Any) -> Sequence[jax.stages.Compiled] | None:
             checksum, content = file.read(32), file.read()
         if hashlib.sha256(content).digest() != checksum:
             return None
-        programs = [
-            serialize_executable.deserialize_and_load(
-                *parts, backend=device.client, execution_devices=[device]
-            )
-            for parts in pickle.loads(content)
-        ]
+        load = functools.partial(
+            serialize_executable.deserialize_and_load,
+            backend=device.client,
+            execution_devices=[device],
+        )
+        with ThreadPoolExecutor() as pool:
+            programs = list(pool.map(lambda parts: load(*parts), pickle.loads(content)))
     except Exception:  # Whatever is wrong with the file, compiling again is the cure.
         return None
     with contextlib.suppress(OSError):

@@ -17,8 +17,13 @@ class Component(ABC):  # noqa: B024 - the abstract methods belong to each kind
     name: ClassVar[str]
     citation: ClassVar[str] = ""
 
+    cacheable: ClassVar[bool] = False
+    """A promise that its JAX code depends only on its options, its package's source, the priors
+    and the arrays' shapes. If all of a run's components make it, a later run skips tracing."""
+
     def __init_subclass__(cls) -> None:
-        # A subclass never answers to its parent's name.
+        # A subclass neither answers to its parent's name nor makes its promise.
+        cls.cacheable = vars(cls).get("cacheable", False)
         if "name" not in vars(cls):
             cls.name = cls.__name__
 

@@ -4,7 +4,6 @@ import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,6 +12,7 @@ import numpy as np
 
 from skyprior.compilation import cached
 from skyprior.errors import InputError
+from skyprior.fingerprint import fingerprint
 from skyprior.lazy import Array, Arrays
 from skyprior.sampler import Sampler
 from skyprior.target import Target
@@ -92,21 +92,8 @@ class Programs:
             with ThreadPoolExecutor() as pool:
                 return list(pool.map(lambda program: program.compile(options), lowered()))
 
-        if (fingerprint := self.sampler.fingerprint()) is None:
-            identity = [program.as_text() for program in lowered()]
-        else:
-            identity = [fingerprint, Path(__file__).read_text("utf-8"), self._target_text()]
+        identity = fingerprint(self.target, self.sampler) or [each.as_text() for each in lowered()]
         self._start, self._advance = cached([*identity, str(options)], self._device, compile_all)
-
-    def _target_text(self) -> str:
-        """The density, gradient and values as traced: any change to the model changes it."""
-
-        def probe(arrays: Any, position: Array) -> Any:
-            target = self.target.bound_to(arrays)
-            return jax.value_and_grad(target.log_density)(position), target.values(position)
-
-        traced = jax.jit(probe, keep_unused=True).trace(self._arrays, np.zeros(self.target.size))
-        return f"{jax.tree.structure(self._arrays)}{traced.out_tree}{traced.lower().as_text()}"
 
     def _lower(self) -> list[jax.stages.Lowered]:
         sampler, structures = self.sampler, []

@@ -48,11 +48,3 @@ class Sampler(Component):
     @abstractmethod
     def advance(self, target: "Target", state: Any, key: Array) -> tuple[Any, Draw]:
         """Take one step. Any tuning must end within the first `warmup` of them."""
-
-    def fingerprint(self) -> str | None:
-        """Text that changes whenever `start` or `advance` would compute something else.
-
-        With it, later runs reuse compiled code without tracing the sampler. Without it they
-        trace the sampler to find out, which is always safe.
-        """
-        return None

@@ -19,7 +19,10 @@ class PlainParameterisation(Parameterisation):
         self._shapes = {name: problem.shape(name) for name in problem.sampled}
         self._bounded = {name: _bounded_ends(p) for name, p in problem.sampled.items()}
         self.size = sum(math.prod(shape) for shape in self._shapes.values())
-        frames = {name: _frame(parameter) for name, parameter in problem.sampled.items()}
+        frames = {
+            name: [np.broadcast_to(part, self._shapes[name]) for part in _frame(parameter)]
+            for name, parameter in problem.sampled.items()
+        }
         self.arrays = {**problem.data, **problem.constants, "_frames": frames}
 
     def place(self, position: Array, data: Arrays) -> tuple[Arrays, Array]:

@@ -14,6 +14,7 @@ class Normal(Prior):
     """A Gaussian."""
 
     name = "normal"
+    cacheable = True
 
     mean: float = option("The centre.")
     sd: float = option("The standard deviation, not the variance.", above=0)
@@ -30,6 +31,7 @@ class HalfNormal(Prior):
     """The positive half of a Gaussian centred on zero."""
 
     name = "half-normal"
+    cacheable = True
 
     sd: float = option("The standard deviation of the whole Gaussian.", above=0)
 
@@ -49,6 +51,7 @@ class StudentT(Prior):
     """Student's t: a peak with heavy tails, and a Cauchy at df = 1."""
 
     name = "student-t"
+    cacheable = True
 
     df: float = option("The degrees of freedom.", above=0)
     mean: float = option("The centre.", 0.0)
@@ -69,6 +72,7 @@ class GeneralizedNormal(Prior):
     """Proportional to exp(-|(x - mean) / scale| ** shape): from a cusp to a soft-edged box."""
 
     name = "generalized-normal"
+    cacheable = True
 
     mean: float = option("The centre.", 0.0)
     scale: float = option("The distance at which the density falls by a factor e.", above=0)

@@ -23,6 +23,7 @@ class Gamma(Prior):
     """Proportional to x ** (shape - 1) * exp(-rate * x)."""
 
     name = "gamma"
+    cacheable = True
 
     shape: float = option("The shape.", above=0)
     rate: float | None = option("The rate, as in JAGS. Give this or scale.", None, above=0)
@@ -52,6 +53,7 @@ class InverseGamma(Prior):
     """Proportional to x ** -(shape + 1) * exp(-scale / x)."""
 
     name = "inverse-gamma"
+    cacheable = True
 
     shape: float = option("The shape.", above=0)
     scale: float | None = option("The scale. Give this or mode.", None, above=0)

@@ -15,6 +15,7 @@ class Flat(Prior):
     """Uniform between two bounds; improper if either is left open."""
 
     name = "flat"
+    cacheable = True
 
     lower: float | None = option("The lower bound.", None)
     upper: float | None = option("The upper bound.", None)
@@ -46,6 +47,7 @@ class BrokenPowerLaw(Prior):
     """Proportional to x ** index, continuous, with a new index after each break."""
 
     name = "broken-power-law"
+    cacheable = True
 
     indices: tuple[float, ...] = option(
         "The exponent in each segment, with its sign: Salpeter's is -2.35.", converter=tuple
@@ -135,6 +137,7 @@ class LogUniform(Prior):
     """Uniform in the logarithm; improper if it reaches zero or infinity."""
 
     name = "log-uniform"
+    cacheable = True
 
     lower: float = option("The lower bound on the value itself, not its log.", 0.0, at_least=0)
     upper: float | None = option("The upper bound.", None, above=0)

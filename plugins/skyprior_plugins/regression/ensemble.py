@@ -29,6 +29,7 @@ class EnsembleRegression(base.Regression):
     """
 
     name = "ensemble-regression"
+    cacheable = True
 
     def columns(self) -> Sequence[Column]:
         help = "Stored with the result; all groups share the one line."

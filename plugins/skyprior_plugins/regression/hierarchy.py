@@ -52,6 +52,7 @@ class KsHierarchy(base.Regression):
     """
 
     name = "ks-hierarchy"
+    cacheable = True
 
     def columns(self) -> Sequence[Column]:
         return [

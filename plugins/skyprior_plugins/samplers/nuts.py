@@ -1,7 +1,5 @@
 """The No-U-Turn sampler, from BlackJAX."""
 
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import attrs
@@ -30,6 +28,7 @@ class Nuts(Sampler):
     """
 
     name = "nuts"
+    cacheable = True
     citation = (
         "Hoffman & Gelman 2014, JMLR 15, 1593; BlackJAX: Cabezas et al. 2024, arXiv:2402.10797"
     )
@@ -103,9 +102,3 @@ class Nuts(Sampler):
             lambda: (step_size, mass),
         )
         return state._replace(step_size=step_size, mass=mass)
-
-    def fingerprint(self) -> str | None:
-        if type(self) is not Nuts:
-            return None
-        options = (self.warmup, self.target_accept, self.max_tree_depth, self.mass_matrix)
-        return f"{options}{version('blackjax')}{Path(__file__).read_text('utf-8')}"

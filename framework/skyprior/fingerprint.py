@@ -1,0 +1,60 @@
+"""Name the programs that a run would compile, without tracing them."""
+
+import functools
+import hashlib
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from skyprior.component import Component
+from skyprior.priors import Prior, Rescaled, Truncated
+from skyprior.sampler import Sampler
+from skyprior.structure import option_names
+from skyprior.target import Target
+
+_NOT_COMPILED_IN = set(option_names(Sampler)) - {"warmup"}
+
+
+def fingerprint(target: Target, sampler: Sampler) -> list[str] | None:
+    """Text that changes whenever the programs would, or None if a component can't promise that."""
+    problem = target.problem
+    components: list[Component] = [problem.model, sampler, *map(_family, problem.priors.values())]
+    if not all(component.cacheable for component in components):
+        return None
+    classes = [Target, type(target.parameterisation), *map(type, components)]
+    leaves, structure = jax.tree.flatten(target.arrays)
+    return [
+        *(f"{_source_hash(cls.__module__.partition('.')[0])}{cls}" for cls in classes),
+        str(problem.model.describe()),
+        str({k: v for k, v in sampler.describe().items() if k not in _NOT_COMPILED_IN}),
+        *(
+            f"{name} {p.dims} {[np.isfinite(end).all() for end in p.support]} {_compiled_in(p.prior)}"
+            for name, p in problem.sampled.items()
+        ),
+        f"{structure} {[(np.shape(leaf), np.result_type(leaf)) for leaf in leaves]}",
+        str(target.size),
+    ]
+
+
+def _family(prior: Prior) -> Prior:
+    return _family(prior.prior) if isinstance(prior, Rescaled | Truncated) else prior
+
+
+def _compiled_in(prior: Prior | None) -> str:
+    """Only the outermost rescaling is an argument of the compiled code."""
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+        return repr((prior.prior, prior.power) if isinstance(prior, Rescaled) else prior)
+
+
+@functools.cache
+def _source_hash(package: str) -> str:
+    """Read once, since that is the version that this process runs."""
+    module = sys.modules[package]
+    folders = getattr(module, "__path__", [])
+    files = sorted(path for folder in folders for path in Path(folder).rglob("*.py"))
+    digest = hashlib.sha256()
+    for path in files or [Path(module.__file__ or "")]:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
