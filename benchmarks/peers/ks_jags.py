@@ -46,7 +46,7 @@ def run(folder: Path, steps: int) -> float:
         start += f'".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- {seed}\n'
         (folder / f"start{chain}.R").write_text(start)
         (folder / f"{chain}.cmd").write_text(
-            f'{os.environ.get("LOAD", "")}\nmodel in "model.bug"\ndata in "data.R"\ncompile\n'
+            'model in "model.bug"\ndata in "data.R"\ncompile\n'
             f'parameters in "start{chain}.R"\ninitialize\nupdate {BURN_IN}\n'
             + (f"{monitors}update {steps}\ncoda *, stem(out{chain})\n" if steps else "")
         )

@@ -43,7 +43,7 @@ kernel = NUTS(model, dense_mass=dense, init_strategy=init_to_median)
 mcmc = MCMC(
     kernel,
     num_warmup=500,
-    num_samples=5000 if groups < 20 else 500,
+    num_samples=1750 if groups < 20 else 500,
     num_chains=CHAINS,
     progress_bar=False,
 )

@@ -38,7 +38,7 @@ sampler = nutpie.sample(
     draws=200_000,
     chains=CHAINS,
     seed=int(os.environ["SEED"]),
-    adaptation=os.environ.get("ADAPT", "diag"),
+    low_rank_modified_mass_matrix=os.environ.get("ADAPT") == "1",
     save_warmup=False,
     progress_bar=False,
     blocking=False,

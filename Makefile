@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint schemas benchmarks
+
+demo: .venv/installed-test
+	$(BIN)/python examples/simulate_group_a.py demo/group_a.csv
+	$(BIN)/skyprior run examples/group_a.toml --overwrite
+
+test: .venv/installed-test
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: .venv/installed-test .venv/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+schemas: .venv/installed-test
+	$(BIN)/skyprior schema --output schemas/run.schema.json --overwrite
+
+benchmarks: .venv/installed-benchmarks
+	$(BIN)/python benchmarks/regression.py $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "skyprior needs Python 3.11 or later: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@touch $@
