@@ -10,17 +10,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import tables
-from timing import PEERS, SHARED, SKYPRIOR, Timed, machine, row, timed
 
 import skyprior
+import tables
+from timing import PEERS, SHARED, SKYPRIOR, Timed, machine, row, timed
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "bigiel_table7.toml"
 RUN_FILE = '[data]\npath = "{}"\n[model]\nname = "ks-hierarchy"\npreset = "shetty2013"\n'
 LIBRARY = "import skyprior, sys; skyprior.run(sys.argv[1], overwrite=True, quiet=True)"
-JAGS_STEPS = {"bigiel": 250_000, "survey": 5000}
+JAGS_STEPS = {"bigiel": 200_000, "survey": 5000}
+PEER_SEEDS = {"bigiel": 3, "survey": 1}
 
 
 def run_file(folder: Path, name: str, table: dict) -> Path:
@@ -50,9 +50,9 @@ def time_skyprior(case: str, target: Path, other: Path, folder: Path, repeats: i
         raise SystemExit("The warm runs compiled: they did not share the other table's program.")
 
 
-def time_peer(case: str, peer: str, arrays: Path, folder: Path, seeds: int) -> None:
+def time_peer(case: str, peer: str, table: Path, folder: Path) -> None:
     def run(ess: int, seed: int) -> tuple[float, Timed, dict]:
-        command = [sys.executable, PEERS / f"ks_{peer}.py", arrays, ess]
+        command = [sys.executable, PEERS / f"ks_{peer}.py", table, ess]
         result = timed(command, folder / f"{peer}-{case}", SEED=seed, STEPS=JAGS_STEPS[case])
         said = json.loads(result.output.splitlines()[-1])
         return said.get("scaled_seconds", result.seconds - said["off_clock"]), result, said
@@ -68,7 +68,9 @@ def time_peer(case: str, peer: str, arrays: Path, folder: Path, seeds: int) -> N
         report(f"{peer}, cold", *run(2000, 1))
     else:
         run(0, 1)
-    runs = sorted((run(2000, seed + 1) for seed in range(seeds)), key=lambda each: each[0])
+    runs = sorted(
+        (run(2000, seed + 1) for seed in range(PEER_SEEDS[case])), key=lambda each: each[0]
+    )
     report(f"{peer}, warm", *runs[(len(runs) - 1) // 2])
 
 
@@ -77,7 +79,6 @@ def main() -> None:
     parser.add_argument("--bigiel", type=Path, default=SHARED / "ks/bigiel2010_table2_mrt.txt")
     parser.add_argument("--cases", nargs="+", default=["bigiel", "survey"])
     parser.add_argument("--peers", nargs="*", default=["numpyro", "nutpie", "jags"])
-    parser.add_argument("--peer-seeds", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -97,9 +98,9 @@ def main() -> None:
                 target = run_file(folder, case, tables.survey(seed=1))
                 other = run_file(folder, "other", tables.survey(seed=2, rows=19_500, groups=76))
             time_skyprior(case, target, other, folder, repeats=5 if case == "bigiel" else 3)
-            np.savez(folder / "arrays.npz", **skyprior.check(target).problem.data)
+            table = options.bigiel if case == "bigiel" else target.with_suffix(".csv")
             for peer in options.peers:
-                time_peer(case, peer, folder / "arrays.npz", folder, options.peer_seeds)
+                time_peer(case, peer, table, folder)
 
 
 if __name__ == "__main__":

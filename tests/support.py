@@ -45,7 +45,7 @@ def lines(sizes, seed=0, scatter=0.1, slope_sd=0.1, x_err=0.05, y_err=0.1, by_ro
     }
 
 
-def plan(model, table, priors=None, **data):
+def plan(model, table, /, priors=None, **data):
     """Everything up to sampling, for a table in memory or on disk."""
     on_disk = isinstance(table, Path)
     config = {

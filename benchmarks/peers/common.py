@@ -1,6 +1,6 @@
 """What the peer scripts share: reading the table, and judging when to stop.
 
-A peer is called as `script TABLE.npz ESS` and prints one line of JSON. The time that it spends
+A peer is called as `script TABLE ESS` and prints one line of JSON. The time that it spends
 working out its ESS is reported, so that the driver can take it off the peer's clock.
 """
 
@@ -12,7 +12,25 @@ import numpy as np
 
 
 def table() -> dict[str, np.ndarray]:
-    return dict(np.load(sys.argv[1]))
+    """The same file that skyprior reads."""
+    if sys.argv[1].endswith(".csv"):
+        import pandas as pd
+
+        columns = {name: values.to_numpy() for name, values in pd.read_csv(sys.argv[1]).items()}
+    else:
+        from astropy.table import Table
+
+        rows = Table.read(sys.argv[1], format="ascii.mrt")
+        rows = rows[~(rows["logHI"].mask | rows["logH2"].mask | rows["logSFR"].mask)]
+        names = {
+            "group": "Name",
+            "x": "logH2",
+            "x_err": "e_logH2",
+            "y": "logSFR",
+            "y_err": "elogSFR",
+        }
+        columns = {role: np.array(rows[name]) for role, name in names.items()}
+    return columns | {"group": np.unique(columns["group"], return_inverse=True)[1]}
 
 
 class Judge:

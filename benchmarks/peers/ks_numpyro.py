@@ -38,8 +38,7 @@ def model(group, x, x_err, y, y_err, groups):
 table, judge = common.table(), common.Judge()
 groups = int(table["group"].max()) + 1
 # A dense mass matrix undoes the slope-intercept correlations, but needs few parameters.
-dense = groups < 20 if "DENSE" not in os.environ else os.environ["DENSE"] == "1"
-kernel = NUTS(model, dense_mass=dense, init_strategy=init_to_median)
+kernel = NUTS(model, dense_mass=groups < 20, init_strategy=init_to_median)
 mcmc = MCMC(
     kernel,
     num_warmup=500,

@@ -38,7 +38,7 @@ sampler = nutpie.sample(
     draws=200_000,
     chains=CHAINS,
     seed=int(os.environ["SEED"]),
-    low_rank_modified_mass_matrix=os.environ.get("ADAPT") == "1",
+    low_rank_modified_mass_matrix=True,
     save_warmup=False,
     progress_bar=False,
     blocking=False,

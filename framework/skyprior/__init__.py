@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from skyprior.data import Data as Data
     from skyprior.diagnostic import Diagnostic as Diagnostic
     from skyprior.diagnostic import Finding as Finding
+    from skyprior.errors import FitWarning as FitWarning
     from skyprior.errors import InputError as InputError
     from skyprior.errors import UntrustedFitWarning as UntrustedFitWarning
     from skyprior.fitting import check as check
@@ -45,7 +46,7 @@ _EXPORTS = {
     "component": ["Component", "option"],
     "data": ["Column", "Data"],
     "diagnostic": ["Diagnostic", "Finding"],
-    "errors": ["InputError", "UntrustedFitWarning"],
+    "errors": ["FitWarning", "InputError", "UntrustedFitWarning"],
     "fitting": ["check", "fit", "run"],
     "hookspecs": ["hookimpl"],
     "model": ["Model", "Parameter", "Parameterisation"],

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import skyprior
-from skyprior.errors import InputError, UntrustedFitWarning
+from skyprior.errors import FitWarning, InputError
 
 BAD_INPUT, UNTRUSTED = 2, 3
 
@@ -58,7 +58,7 @@ def run(
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
 ) -> None:
     """Fit a run file, write the result and print its summary."""
-    warnings.simplefilter("ignore", UntrustedFitWarning)  # The summary says it.
+    warnings.simplefilter("ignore", FitWarning)  # The summary says it.
     result = skyprior.run(
         run_file, output=output, overrides=_parsed(overrides), overwrite=overwrite, quiet=quiet
     )

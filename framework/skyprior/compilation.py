@@ -13,7 +13,6 @@ import platform
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,8 @@ import jax
 import numpy as np
 import platformdirs
 from jax.experimental import serialize_executable
+
+from skyprior.machine import versions
 
 MAX_CACHE_BYTES = 300 * 2**20
 _MOST_IN_MEMORY = 32
@@ -38,8 +39,8 @@ def cached(
     """The programs that `identity` describes in full, compiled only if they must be."""
     # Machine code is specific to the processor, and cluster nodes share a home folder.
     processor = np.show_config(mode="dicts")["SIMD Extensions"]
-    machine = [platform.machine(), str(processor), device.device_kind, platform.python_version()]
-    compiler = [*map(version, ("jax", "jaxlib", "blackjax")), os.environ.get("XLA_FLAGS", "")]
+    machine = [platform.machine(), str(processor), device.device_kind]
+    compiler = [str(versions()), os.environ.get("XLA_FLAGS", "")]
     key = hashlib.sha256("\0".join([*identity, *machine, *compiler]).encode()).hexdigest()
     programs = _in_memory.pop(key, None)
     if programs is None:

@@ -10,7 +10,7 @@ import attrs
 from skyprior.errors import InputError
 
 
-class Component(ABC):  # noqa: B024 - the abstract methods belong to each kind
+class Component(ABC):
     """A frozen attrs class whose fields are its config options, schema and help text."""
 
     kind: ClassVar[str]
@@ -34,7 +34,8 @@ class Component(ABC):  # noqa: B024 - the abstract methods belong to each kind
 
     def describe(self) -> dict[str, Any]:
         """The name and every option, as a run file would give them."""
-        fields = attrs.fields(type(self)) if attrs.has(type(self)) else ()
+        cls: type = type(self)
+        fields = attrs.fields(cls) if attrs.has(cls) else ()
         return {"name": self.name} | {field.name: getattr(self, field.name) for field in fields}
 
 

@@ -1,4 +1,4 @@
-"""R-hat, effective sample sizes and Monte Carlo error (Vehtari et al. 2021, Bayesian Anal. 16, 667).
+"""R-hat, ESS and Monte Carlo error (Vehtari et al. 2021, Bayesian Analysis 16, 667).
 
 These are ArviZ's estimators, and are tested against it. They are written here because the run
 loop needs them for thousands of parameters at once, in less time than ArviZ takes to import.

@@ -11,7 +11,11 @@ class InputError(ValueError):
     """Something that the user can put right. The message says where, and how."""
 
 
-class UntrustedFitWarning(UserWarning):
+class FitWarning(UserWarning):
+    """A diagnostic did not pass."""
+
+
+class UntrustedFitWarning(FitWarning):
     """A diagnostic failed, so the result should not be published."""
 
 

@@ -30,7 +30,9 @@ def fingerprint(target: Target, sampler: Sampler) -> list[str] | None:
         str(problem.model.describe()),
         str({k: v for k, v in sampler.describe().items() if k not in _NOT_COMPILED_IN}),
         *(
-            f"{name} {p.dims} {[np.isfinite(end).all() for end in p.support]} {_compiled_in(p.prior)}"
+            str(
+                (name, p.dims, [np.isfinite(end).all() for end in p.support], _compiled_in(p.prior))
+            )
             for name, p in problem.sampled.items()
         ),
         f"{structure} {[(np.shape(leaf), np.result_type(leaf)) for leaf in leaves]}",

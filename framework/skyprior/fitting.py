@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from skyprior.config import RunConfig, read_config
-from skyprior.errors import InputError, UntrustedFitWarning, located
+from skyprior.errors import FitWarning, InputError, UntrustedFitWarning, located
 from skyprior.model import Model
 from skyprior.plan import Plan, make_plan
 from skyprior.priors import Prior
@@ -114,8 +114,7 @@ def _execute(plan: Plan, output: Path | None, overwrite: bool, screen: Screen) -
     if output is not None:
         write(result, output, overwrite)
         screen.say(f"Wrote {output}")
-    if not trusted(result):
-        warnings.warn(verdict_text(result), UntrustedFitWarning, stacklevel=3)
-    elif result.attrs["verdict"] == "warn":
-        screen.say(verdict_text(result))
+    if result.attrs["verdict"] != "pass":
+        category = FitWarning if trusted(result) else UntrustedFitWarning
+        warnings.warn(verdict_text(result), category, stacklevel=3)
     return result

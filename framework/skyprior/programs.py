@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from skyprior import tuning
 from skyprior.compilation import cached
 from skyprior.errors import InputError
 from skyprior.fingerprint import fingerprint
@@ -22,13 +23,6 @@ CHUNK = 100
 
 _STARTING_TRIES = 100
 _STARTING_RANGE = 2.0
-_REASSOCIATE = {
-    "xla_cpu_enable_fast_math": True,
-    "xla_cpu_fast_math_honor_division": True,
-    "xla_cpu_fast_math_honor_functions": True,
-    "xla_cpu_fast_math_honor_infs": True,
-    "xla_cpu_fast_math_honor_nans": True,
-}
 
 
 class Programs:
@@ -81,21 +75,30 @@ class Programs:
         }
 
     def _compile(self) -> None:
-        reassociate = self.target.parameterisation.reassociate and self._device.platform == "cpu"
-        options: dict[str, Any] = _REASSOCIATE if reassociate else {}
-        if jax.__version_info__ < (0, 11):
-            # The older emitters compile twice as fast, and their code is no slower.
-            options = options | {"xla_cpu_use_fusion_emitters": False}
+        setting = (self.target.parameterisation, self._device.platform)
+        options, identity = (
+            tuning.compiler_options(*setting),
+            fingerprint(self.target, self.sampler),
+        )
+        # One kernel is slower to compile, which only pays for components that stay cached.
+        single_kernel = identity is not None and tuning.wants_single_kernel(*setting)
         lowered = functools.cache(self._lower)
 
-        def compile_all() -> Sequence[jax.stages.Compiled]:
-            with ThreadPoolExecutor() as pool:
-                return list(pool.map(lambda program: program.compile(options), lowered()))
+        def compile_all(single_kernel: bool = single_kernel) -> Sequence[jax.stages.Compiled]:
+            try:
+                with ThreadPoolExecutor() as pool:
+                    return list(
+                        pool.map(lambda each: each.compile(options), lowered(single_kernel))
+                    )
+            except jax.errors.JaxRuntimeError:
+                if not single_kernel:
+                    raise
+                return compile_all(single_kernel=False)
 
-        identity = fingerprint(self.target, self.sampler) or [each.as_text() for each in lowered()]
+        identity = identity or [each.as_text() for each in lowered(single_kernel)]
         self._start, self._advance = cached([*identity, str(options)], self._device, compile_all)
 
-    def _lower(self) -> list[jax.stages.Lowered]:
+    def _lower(self, single_kernel: bool) -> list[jax.stages.Lowered]:
         sampler, structures = self.sampler, []
 
         def start(arrays: Any, position: Array, key: Array) -> Any:
@@ -106,14 +109,18 @@ class Programs:
             finite = jnp.isfinite(target.log_density(position))
             return leaves, finite & ~jnp.any(jnp.array([jnp.isnan(x).any() for x in leaves]))
 
-        def advance(arrays: Any, leaves: list[Array], key: Array) -> Any:
+        def steps(arrays: Any, state: Any, keys: Array) -> Any:
             target = self.target.bound_to(arrays)
-            state, draws = jax.lax.scan(
-                lambda state, key: sampler.advance(target, state, key),
+            return jax.lax.scan(lambda state, key: sampler.advance(target, state, key), state, keys)
+
+        def advance(arrays: Any, leaves: list[Array], key: Array) -> Any:
+            state, draws = (tuning.as_single_kernel(steps) if single_kernel else steps)(
+                arrays,
                 jax.tree.unflatten(structures[0], leaves),
                 jax.random.split(_wrap(key), CHUNK),
             )
-            return jax.tree.leaves(state), jax.vmap(target.values)(draws.position), draws.stats
+            values = jax.vmap(self.target.bound_to(arrays).values)(draws.position)
+            return jax.tree.leaves(state), values, draws.stats
 
         key = np.zeros(2, np.uint32)
         starting = jax.jit(start).lower(self._arrays, np.zeros(self.target.size), key)

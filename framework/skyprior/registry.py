@@ -118,4 +118,4 @@ def installed() -> Registry:
 
 def prior(name: str, **options: Any) -> Prior:
     """An installed prior, as in `prior("normal", mean=1, sd=0.5, lower=0)`."""
-    return installed().build(Prior, {"name": name, **options})  # type: ignore[type-abstract]
+    return installed().build(Prior, {"name": name, **options})

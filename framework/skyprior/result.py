@@ -1,10 +1,8 @@
 """The result: one DataTree in ArviZ's layout, and ways to read it that need no plugin."""
 
 import json
-import platform
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -12,17 +10,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from skyprior import __version__
 from skyprior.convergence import STATISTICS
 from skyprior.data import Data
 from skyprior.diagnostic import Finding
+from skyprior.machine import versions
 from skyprior.problem import Problem
 
 if TYPE_CHECKING:
     from skyprior.loop import Samples
 
 FORMAT_VERSION = 1
-_RECORDED_PACKAGES = ("numpy", "jax", "jaxlib", "blackjax")
 
 
 def assemble(problem: Problem, samples: "Samples", config: dict[str, Any]) -> xr.DataTree:
@@ -53,7 +50,6 @@ def assemble(problem: Problem, samples: "Samples", config: dict[str, Any]) -> xr
 
 
 def _record(problem: Problem, samples: "Samples", config: dict[str, Any]) -> dict[str, Any]:
-    versions = {"skyprior": __version__, "python": platform.python_version()}
     return {
         "skyprior_format": FORMAT_VERSION,
         "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -70,7 +66,7 @@ def _record(problem: Problem, samples: "Samples", config: dict[str, Any]) -> dic
         "stop_reason": samples.stop,
         "sampling_seconds": samples.seconds,
         "headline": _json(dict(problem.model.headline())),
-        "versions": _json(versions | {name: version(name) for name in _RECORDED_PACKAGES}),
+        "versions": _json(versions()),
     }
 
 

@@ -1,6 +1,7 @@
 """JSON Schemas for run files and components, generated from the attrs classes."""
 
 import inspect
+import operator
 import typing
 from typing import Any, Literal
 
@@ -19,7 +20,7 @@ _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 
 def options_of(component: type[Component]) -> list["attrs.Attribute[Any]"]:
     """A component's own options first, then those that it inherits or is given."""
-    own = sorted(fields(component), key=lambda field: field.inherited)
+    own = sorted(fields(component), key=operator.attrgetter("inherited"))
     added = fields(Bounds) if issubclass(component, Prior) else ()
     return [*own, *(field for field in added if field.name not in option_names(component))]
 

@@ -91,10 +91,9 @@ def _value(key: str, value: object, annotation: Any) -> Any:
 def _scalar(value: Any, wanted: type) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     value = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if type(value) is wanted or (type(value) is int and wanted is float):
+    is_whole = type(value) is int or (type(value) is float and value.is_integer())
+    if type(value) is wanted or (is_whole and wanted in (int, float)):
         return wanted(value)
-    if type(value) is float and wanted is int and value.is_integer():
-        return int(value)
     raise TypeError
 
 

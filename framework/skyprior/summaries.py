@@ -47,7 +47,7 @@ def summary_text(result: xr.DataTree | PathLike, *, every_parameter: bool = Fals
     """What `skyprior summary` prints: the verdict, the main table, and the other parameters."""
     result = _opened(result)
     table = summary(result)
-    posterior = result["posterior"]
+    posterior = result.children["posterior"].to_dataset()
     headline = json.loads(result.attrs["headline"])
     others = [
         element
@@ -88,7 +88,7 @@ def _heading(result: xr.DataTree) -> str:
     return f"{model}: {rows}, {draws}, seed {record['seed']}"
 
 
-def _headline_table(posterior: xr.DataTree, table: pd.DataFrame, headline: dict[str, str]) -> str:
+def _headline_table(posterior: xr.Dataset, table: pd.DataFrame, headline: dict[str, str]) -> str:
     first = posterior[next(iter(headline))]
     dim = first.dims[2]
     rows = [[str(dim), *(cell for name in headline for cell in (name, "95% interval"))]]

@@ -26,7 +26,7 @@ class PlainParameterisation(Parameterisation):
         self.arrays = {**problem.data, **problem.constants, "_frames": frames}
 
     def place(self, position: Array, data: Arrays) -> tuple[Arrays, Array]:
-        params, log_jacobian, start = {}, 0.0, 0
+        params, log_jacobian, start = {}, jnp.zeros(()), 0
         for name, shape in self._shapes.items():
             lower, upper, centre, width = data["_frames"][name]
             free = centre + width * position[start : start + math.prod(shape)].reshape(shape)

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, lines, write_run
 
 import skyprior
+from support import ROOT, lines, write_run
 
 
 def test_run_prints_results_on_stdout_and_notices_on_stderr(tmp_path, command):

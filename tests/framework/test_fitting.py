@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import stats
-from support import VALUES, Mean, lines, write_run
 
 import skyprior
 from skyprior import InputError, UntrustedFitWarning, compilation, loop, programs
+from support import VALUES, Mean, lines, write_run
 
 
 def test_a_plain_model_recovers_its_conjugate_posterior():
@@ -67,6 +67,16 @@ def test_an_outside_sampler_gets_stopping_and_diagnostics():
     assert result.attrs["verdict"] == "pass"
     assert result.posterior.sizes["draw"] > 1500
     assert result.posterior["mean"].mean() == pytest.approx(4 / 4.25, abs=0.05)
+
+
+def test_a_dense_mass_matrix_samples_the_same_posterior():
+    dense, diagonal = (
+        skyprior.fit(
+            "ensemble-regression", lines([40]), sampler={"mass_matrix": kind}, seed=0
+        ).posterior.slope
+        for kind in ("dense", "diagonal")
+    )
+    assert abs(dense.mean() - diagonal.mean()) < 0.1 * diagonal.std()
 
 
 def test_draws_follow_the_seed_and_not_the_cores(monkeypatch):
@@ -176,7 +186,7 @@ class TestCache:
         table["y"] = 100 - 3 * table["y"]
         self.fit(lines([40]))
         with monkeypatch.context() as patch:
-            patch.setattr(programs.Programs, "_lower", None)
+            patch.setattr(programs.Programs, "_lower", lambda *_: pytest.fail("traced again"))
             warm = self.fit(table)
         (stored,) = (tmp_path / "cache").iterdir()
         stored.write_bytes(stored.read_bytes()[:-100])

@@ -2,14 +2,14 @@ from types import SimpleNamespace
 
 import attrs
 import pytest
-from support import Mean
 
 import skyprior
 from skyprior import InputError, Model, registry
+from support import Mean
 
 
 def plugin(*components):
-    return SimpleNamespace(skyprior_components=skyprior.hookimpl(lambda: components))
+    return type("Plugin", (), {"skyprior_components": skyprior.hookimpl(lambda: components)})
 
 
 def entry_point(package, load):

@@ -5,11 +5,11 @@ import sys
 import numpy as np
 import pytest
 import xarray as xr
-from support import lines
 
 import skyprior
 from skyprior import InputError, storage
 from skyprior.summaries import rounded
+from support import lines
 
 NAMES = ["O3/Hb", "<b>x</b>", "仙女座", "[red]a", "0012"]
 
@@ -68,7 +68,9 @@ def test_the_summary_is_a_table_by_group_and_keeps_names_as_text(stored, command
     assert len(rows) == 6
     assert all(row.count("[") - row.count("[red") == 3 for row in rows)
     slope = float(rows[0].split()[4])
-    assert slope == pytest.approx(stored[0].posterior.slope.sel(group="O3/Hb").median(), abs=0.006)
+    assert slope == pytest.approx(
+        stored[0].posterior.slope.sel(group="O3/Hb").median().item(), abs=0.006
+    )
     assert "true_x_sd[0012]" in command("summary", stored[1], "--all")[1]
 
 

@@ -8,11 +8,11 @@ from astropy import units
 from astropy.table import MaskedColumn, QTable, Table
 from hypothesis import given
 from hypothesis import strategies as st
-from support import plan, shared
 
 from skyprior import InputError
 from skyprior.config import DataConfig
 from skyprior.tables import formats, rows, sheet
+from support import plan, shared
 
 CLEAN = """\
 group,x,x_err,y,y_err
@@ -33,7 +33,7 @@ COLUMNS = {
 }
 
 
-def read(table, **options):
+def read(table, /, **options):
     return plan("ks-hierarchy", table, **options).problem.data
 
 

@@ -2,12 +2,12 @@ import attrs
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, lines, plan, shared
 
 import skyprior
 from skyprior import InputError
 from skyprior_plugins.regression import EnsembleRegression
 from skyprior_plugins.regression.mocks import GROUP_A_SLOPES, simulate_group_a
+from support import ROOT, lines, plan, shared
 
 # Shetty, Kelly & Bigiel 2013, Table 7: intercept, slope, scatter.
 TABLE_7 = {
@@ -55,7 +55,9 @@ def test_the_preset_reproduces_table_7_and_jags_on_ten_seeds(tmp_path):
         }
         rows["intercept_mean", "slope_mean", "scatter_typical"] = (-3.00, 0.84, 0.14)
         for names, published in rows.items():
-            assert np.all(np.abs(table["median"][list(names)] - published) <= TOLERANCES), names
+            assert np.all(
+                np.abs(table["median"][list(names)].to_numpy() - published) <= TOLERANCES
+            ), names
         ours = table.loc[jags.index]
         error = np.hypot(ours["mcse_mean"], jags["sd"] / np.sqrt(jags["ess_bulk"]))
         assert np.all(np.abs(ours["mean"] - jags["mean"]) < 4 * error)

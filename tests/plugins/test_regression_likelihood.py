@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
-from support import lines, plan
 
-from skyprior.programs import _REASSOCIATE
 from skyprior.target import Target
+from skyprior.tuning import compiler_options
 from skyprior_plugins.regression import blocks
 from skyprior_plugins.regression.likelihood import Line, Pairs, log_likelihood
 from skyprior_plugins.regression.populations import GammaPrecision
+from support import lines, plan
 
 pytestmark = pytest.mark.usefixtures("float64")
 PRESET = {"name": "ks-hierarchy", "preset": "shetty2013"}
@@ -136,12 +136,12 @@ def test_the_fast_path_is_a_change_of_variables_of_the_plain_posterior(
             flat,
         )
 
-    options = _REASSOCIATE if target.parameterisation.reassociate else {}
+    options = compiler_options(target.parameterisation, "cpu")
     compiled = jax.jit(everything).lower(np.zeros(target.size)).compile(options)
     for seed in range(5):
         position = np.random.default_rng(seed).normal(0, 1.5, target.size)
-        ((value, log_jacobian), gradient), (expected, expected_gradient), matrix = compiled(
-            position
+        ((value, log_jacobian), gradient), (expected, expected_gradient), matrix = jax.device_get(
+            compiled(position)
         )
         assert value == pytest.approx(expected, rel=1e-9)
         np.testing.assert_allclose(gradient, expected_gradient, rtol=1e-6, atol=1e-7)

@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from skyprior.errors import InputError, counted
 from skyprior.tables.cells import could_be_number
-from skyprior.tables.sheet import Sheet, count_named
+from skyprior.tables.sheet import Sheet, count_named, folded
 
 SPACE = " "
 _SEPARATORS = ("\t", ";", ",", "|", SPACE)
@@ -85,47 +85,53 @@ def _without_trailing_blanks(cells: list[str]) -> list[str]:
 def _find_header(
     lines: list[str], wanted: Sequence[str], separators: Sequence[str]
 ) -> tuple[int, str, list[str]]:
-    best: tuple[tuple[int, bool, bool], int, str, list[str]] | None = None
-    for index, line in enumerate(lines):
-        following = (
-            later for later in lines[index + 1 : index + 200] if not _NOT_DATA.fullmatch(later)
+
+    def split(index: int, separator: str) -> list[str]:
+        return _without_trailing_blanks(_cells(lines[index].lstrip("# "), separator))
+
+    def merit(candidate: tuple[int, str]) -> tuple[int, bool, int]:
+        index, separator = candidate
+        names = split(index, separator)
+        named = count_named(names, wanted)
+        # A title or a comment may mention the columns too, but no row of data lines up under it.
+        following = _next_row(lines, index + 1)
+        below = _cells(lines[following], separator) if following else []
+        lines_up = max(len(_without_trailing_blanks(below)), 2) <= len(names) <= len(below)
+        lines_up &= count_named(below, wanted) < max(named, 1)
+        # The first plain line wins, or else the last comment.
+        return (
+            named,
+            lines_up,
+            index - len(lines) if lines[index].startswith("#") else len(lines) - index,
         )
-        for separator in separators:
-            names = _without_trailing_blanks(_cells(line.lstrip("# "), separator))
-            named = count_named(names, wanted)
-            if not names or (best is not None and named < max(best[0][0], 1) and best[0][1]):
-                continue
-            # A title or comment may mention the columns too, but the rows don't line up with it.
-            following, ahead = itertools.tee(following)
-            below = _cells(next(ahead, ""), separator)
-            fits = len(_without_trailing_blanks(below)) <= len(names) <= len(below)
-            is_data_next = count_named(below, wanted) < max(named, 1)
-            score = (named, fits and is_data_next and len(names) > 1, not line.startswith("#"))
-            if best is None or score > best[0] or (score == best[0] and not score[2]):
-                best = (score, index, separator, names)
-        if best is not None and best[0][0] and best[0][1] and index > best[1] + 50:
-            if best[0][0] == count_named(wanted, wanted) or "#RESOURCE=" not in "".join(lines[:50]):
-                break
-    if best is None:
+
+    written = [index for index, line in enumerate(lines) if line.strip()]
+    if not written:
         raise InputError("the file is empty.")
-    return best[1:]
+    words = [folded(name) for name in wanted]
+    mentions = [index for index in written if any(word in folded(lines[index]) for word in words)]
+    first_rows = [index for index in written if not _NOT_DATA.fullmatch(lines[index])][:10]
+    candidates = itertools.product([*mentions, *first_rows, written[0]], separators)
+    index, separator = max(candidates, key=merit)
+    return index, separator, split(index, separator)
+
+
+def _next_row(lines: list[str], start: int) -> int | None:
+    return next((i for i in range(start, len(lines)) if not _NOT_DATA.fullmatch(lines[i])), None)
 
 
 def _first_row(lines: list[str], separators: Sequence[str]) -> tuple[int, str, list[str]]:
-    for index, line in enumerate(lines):
-        if not _NOT_DATA.fullmatch(line):
-            separator = next((s for s in separators if s in line.strip()), SPACE)
-            count = len(_cells(line, separator))
-            return index, separator, [f"col{number + 1}" for number in range(count)]
-    raise InputError("the file has no rows.")
+    if (index := _next_row(lines, 0)) is None:
+        raise InputError("the file has no rows.")
+    separator = next((each for each in separators if each in lines[index].strip()), SPACE)
+    return index, separator, [f"col{n + 1}" for n in range(len(_cells(lines[index], separator)))]
 
 
 def _after_units(
     lines: list[str], start: int, separator: str, names: list[str], wanted: Sequence[str]
 ) -> int:
     """The index of the first line below the header and any row of units."""
-    index = next((i for i in range(start, len(lines)) if not _NOT_DATA.fullmatch(lines[i])), None)
-    if index is None:
+    if (index := _next_row(lines, start)) is None:
         return start
     cells = _cells(lines[index], separator)
     named = [cell for name, cell in zip(names, cells, strict=False) if count_named([name], wanted)]

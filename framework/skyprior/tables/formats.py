@@ -159,7 +159,7 @@ def _fits(content: bytes) -> Tables:
     from astropy.table import Table
 
     return {
-        f"{index}: {hdu.name}": lambda hdu=hdu: read_memory(Table.read(hdu))  # type: ignore[misc]
+        f"{index}: {hdu.name}": lambda hdu=hdu: read_memory(Table.read(hdu))
         for index, hdu in enumerate(fits.HDUList.fromstring(content))
         if isinstance(hdu, fits.BinTableHDU | fits.TableHDU)
     }
@@ -171,7 +171,7 @@ def _votable(content: bytes) -> Tables:
     tables = votable.parse(io.BytesIO(content)).iter_tables()
     return {
         f"{index}: {table.name or table.ID}": (
-            lambda table=table: read_memory(table.to_table(use_names_over_ids=True))  # type: ignore[misc]
+            lambda table=table: read_memory(table.to_table(use_names_over_ids=True))
         )
         for index, table in enumerate(tables, 1)
     }
@@ -206,7 +206,7 @@ def _hdf5(content: bytes) -> Tables:
         return bool(getattr(node.dtype, "names", None))
 
     return {
-        path.strip("/"): lambda path=path: read(path)  # type: ignore[misc]
+        path.strip("/"): lambda path=path: read(path)
         for path in ["/", *paths]
         if is_table(file[path])
     }
@@ -241,7 +241,7 @@ def _workbook(content: bytes, config: DataConfig, wanted: Sequence[str]) -> Tabl
         return read_delimited(text.getvalue(), wanted, config.header, ["\t"])
 
     return {
-        f"{index}: {sheet.title}": lambda sheet=sheet: read(sheet)  # type: ignore[misc]
+        f"{index}: {sheet.title}": lambda sheet=sheet: read(sheet)
         for index, sheet in enumerate(book.worksheets, 1)
         if sheet.max_row > 1
     }

@@ -136,7 +136,7 @@ def _check_values(data: Data, columns: Sequence[Column], config: DataConfig) -> 
         values = data[column.role]
         data.refuse(cells.equals_any(values, sentinels), column.role, remedy)
         if column.kind == "error":
-            if column.of in data:
+            if column.of and column.of in data:
                 paired = (values == PAIRED_SENTINEL) & (data[column.of] == PAIRED_SENTINEL)
                 data.refuse(paired, column.role, remedy)
             problem = "is a negative error. Correct it, or leave the row out with data.select."

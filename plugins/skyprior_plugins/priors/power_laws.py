@@ -73,7 +73,7 @@ class BrokenPowerLaw(Prior):
         jumps = -np.diff(self.indices) * np.log(self.breaks)
         amplitudes = np.concatenate([[0.0], np.cumsum(jumps)])
         bounds = itertools.pairwise(self._edges)
-        return amplitudes, amplitudes + [*map(_log_integral, self.indices, bounds)]
+        return amplitudes, amplitudes + np.array([*map(_log_integral, self.indices, bounds)])
 
     @property
     def support(self) -> Interval:

@@ -90,7 +90,7 @@ def _blocks(group: Array, pairs: Pairs, typical: Line) -> Blocks:
     first_slot = width * (np.cumsum(per_group) - per_group)
     slots = np.arange(len(group)) + (first_slot - (np.cumsum(sizes) - sizes))[group]
     # Padding repeats the row before it, so that its terms are finite.
-    source = np.full(width * padded_size(int(per_group.sum()), 8), -1)
+    source: Array = np.full(width * padded_size(int(per_group.sum()), 8), -1)
     source[slots] = np.arange(len(group))
     is_row = (source >= 0).reshape(-1, width)
     source = np.maximum.accumulate(source).reshape(-1, width)

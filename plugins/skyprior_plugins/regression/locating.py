@@ -163,7 +163,7 @@ def locate_means(
     The first parameter is the line's y at `lever` from where the evidence gives it.
     """
     size = len(parameters)
-    own = np.moveaxis(np.array(evidence.precision), (0, 1), (-2, -1))
+    own: Array = np.moveaxis(np.array(evidence.precision), (0, 1), (-2, -1))
     pull = np.moveaxis(np.array(evidence.pull), 0, -1)[..., None]
     blur = np.eye(size) + own * sds[:, None, None, :] ** 2
     marginal = np.linalg.solve(blur, np.concatenate([own, pull], axis=-1)).sum(axis=1)

@@ -15,7 +15,6 @@ from skyprior_plugins.regression.estimates import Spread
 from skyprior_plugins.regression.populations import Population
 from skyprior_plugins.regression.warping import Warp, grid_quantiles, least_squares, powers, ramp
 
-
 _EASING = 0.7
 """The share of its slope that the map loses past a group's wall."""
 
@@ -51,7 +50,9 @@ class SpreadMap(NamedTuple):
         for row in range(trials.shape[-1]):
             own = Spread(*(part[row] for part in spread))
             warps = [
-                Warp.through(grid_quantiles(*conditional_masses(own, population, *part, 48)))
+                Warp.through(
+                    grid_quantiles(*conditional_masses(own, population, part[0], part[1], 48))
+                )
                 for part in np.array_split(hyper[..., row, None], len(own.total) // 64 + 1, axis=1)
                 if part.size
             ]
