@@ -20,7 +20,8 @@ schemas: .venv/installed-test
 	$(BIN)/skyprior schema --output schemas/run.schema.json --overwrite
 
 benchmarks: .venv/installed-benchmarks
-	$(BIN)/python benchmarks/regression.py $(ARGS)
+	$(BIN)/python benchmarks/regression.py
+	$(BIN)/python benchmarks/lines.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "skyprior needs Python 3.11 or later: try make PYTHON=python3.12")'

@@ -14,11 +14,10 @@ import pandas as pd
 
 import skyprior
 import tables
-from timing import PEERS, SHARED, SKYPRIOR, Timed, machine, row, timed
+from timing import LIBRARY, PEERS, SHARED, SKYPRIOR, Timed, machine, row, timed
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "bigiel_table7.toml"
 RUN_FILE = '[data]\npath = "{}"\n[model]\nname = "ks-hierarchy"\npreset = "shetty2013"\n'
-LIBRARY = "import skyprior, sys; skyprior.run(sys.argv[1], overwrite=True, quiet=True)"
 JAGS_STEPS = {"bigiel": 200_000, "survey": 5000}
 PEER_SEEDS = {"bigiel": 3, "survey": 1}
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 SKYPRIOR = str(Path(sys.executable).with_name("skyprior"))
+LIBRARY = "import skyprior, sys; skyprior.run(sys.argv[1], overwrite=True, quiet=True)"
 PEERS = Path(__file__).with_name("peers")
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 

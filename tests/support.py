@@ -53,7 +53,7 @@ def plan(model, table, /, priors=None, **data):
         "priors": priors or {},
         "data": data | {"path": table if on_disk else None},
     }
-    return make_plan(structure(RunConfig, config), None if on_disk else table, Path())
+    return make_plan(structure(RunConfig, config), None if on_disk else table)
 
 
 def write_run(folder, extra="", table=None, model="ensemble-regression"):

@@ -30,7 +30,9 @@ def table() -> dict[str, np.ndarray]:
             "y_err": "elogSFR",
         }
         columns = {role: np.array(rows[name]) for role, name in names.items()}
-    return columns | {"group": np.unique(columns["group"], return_inverse=True)[1]}
+    if "group" in columns:
+        columns["group"] = np.unique(columns["group"], return_inverse=True)[1]
+    return columns
 
 
 class Judge:

@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from skyprior.component import Component as Component
     from skyprior.component import option as option
+    from skyprior.config import read_settings as read_settings
     from skyprior.data import Column as Column
     from skyprior.data import Data as Data
     from skyprior.diagnostic import Diagnostic as Diagnostic
@@ -18,17 +19,22 @@ if TYPE_CHECKING:
     from skyprior.errors import FitWarning as FitWarning
     from skyprior.errors import InputError as InputError
     from skyprior.errors import UntrustedFitWarning as UntrustedFitWarning
+    from skyprior.errors import located as located
+    from skyprior.export import write_table as write_table
     from skyprior.fitting import check as check
     from skyprior.fitting import fit as fit
     from skyprior.fitting import run as run
     from skyprior.hookspecs import hookimpl as hookimpl
+    from skyprior.model import CatalogueModel as CatalogueModel
     from skyprior.model import Model as Model
     from skyprior.model import Parameter as Parameter
     from skyprior.model import Parameterisation as Parameterisation
+    from skyprior.paths import resolve_path as resolve_path
     from skyprior.priors import POSITIVE as POSITIVE
     from skyprior.priors import Interval as Interval
     from skyprior.priors import Prior as Prior
     from skyprior.priors import Rescaled as Rescaled
+    from skyprior.registry import build as build
     from skyprior.registry import prior as prior
     from skyprior.result import findings as findings
     from skyprior.result import settings as settings
@@ -36,6 +42,9 @@ if TYPE_CHECKING:
     from skyprior.result import trusted as trusted
     from skyprior.sampler import Draw as Draw
     from skyprior.sampler import Sampler as Sampler
+    from skyprior.sampler import WeightedSampler as WeightedSampler
+    from skyprior.squeezing import Bounds as Bounds
+    from skyprior.squeezing import squeeze as squeeze
     from skyprior.storage import load as load
     from skyprior.storage import save as save
     from skyprior.summaries import summary as summary
@@ -44,16 +53,20 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "component": ["Component", "option"],
+    "config": ["read_settings"],
     "data": ["Column", "Data"],
     "diagnostic": ["Diagnostic", "Finding"],
-    "errors": ["FitWarning", "InputError", "UntrustedFitWarning"],
+    "errors": ["FitWarning", "InputError", "UntrustedFitWarning", "located"],
+    "export": ["write_table"],
     "fitting": ["check", "fit", "run"],
     "hookspecs": ["hookimpl"],
-    "model": ["Model", "Parameter", "Parameterisation"],
+    "model": ["CatalogueModel", "Model", "Parameter", "Parameterisation"],
+    "paths": ["resolve_path"],
     "priors": ["POSITIVE", "Interval", "Prior", "Rescaled"],
-    "registry": ["prior"],
+    "registry": ["build", "prior"],
     "result": ["findings", "settings", "statistic", "trusted"],
-    "sampler": ["Draw", "Sampler"],
+    "sampler": ["Draw", "Sampler", "WeightedSampler"],
+    "squeezing": ["Bounds", "squeeze"],
     "storage": ["load", "save"],
     "summaries": ["summary", "summary_text"],
     "target": ["Target"],

@@ -94,11 +94,20 @@ def init(
 @app.command()
 def summary(
     result_file: Annotated[Path, typer.Argument(help="A result written by `skyprior run`.")],
-    every_parameter: Annotated[bool, typer.Option("--all", help="List every parameter.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="List every parameter or object.")
+    ] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Also write a .csv, .ecsv or .fits table.")
+    ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Print a result's verdict and estimates."""
     result = skyprior.load(result_file)
-    print(skyprior.summary_text(result, every_parameter=every_parameter))
+    if output is not None:
+        skyprior.write_table(result, output, overwrite=overwrite)
+        print(f"Wrote {output}", file=sys.stderr)
+    print(skyprior.summary_text(result, everything=everything))
     if not skyprior.trusted(result):
         raise typer.Exit(UNTRUSTED)
 

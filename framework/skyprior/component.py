@@ -36,7 +36,9 @@ class Component(ABC):
         """The name and every option, as a run file would give them."""
         cls: type = type(self)
         fields = attrs.fields(cls) if attrs.has(cls) else ()
-        return {"name": self.name} | {field.name: getattr(self, field.name) for field in fields}
+        return {"name": self.name} | {
+            field.name: getattr(self, field.name) for field in fields if field.init
+        }
 
 
 def option(

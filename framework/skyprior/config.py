@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import attrs
 
@@ -11,7 +11,8 @@ from skyprior.component import option
 from skyprior.errors import InputError, located
 from skyprior.structure import structure
 
-MAX_RUN_FILE_BYTES = 10**7
+MAX_SETTINGS_BYTES = 10**7
+T = TypeVar("T")
 
 
 @attrs.frozen(kw_only=True)
@@ -67,25 +68,27 @@ class RunConfig:
     )
 
 
-def read_config(path: Path, overrides: Iterable[tuple[str, Any]] = ()) -> RunConfig:
-    """Read a run file, with each (dotted key, value) in `overrides` set on top of it."""
+def read_settings(cls: type[T], path: Path, overrides: Iterable[tuple[str, Any]] = ()) -> T:
+    """Read a TOML file into an attrs class, with each (dotted key, value) set on top of it."""
     with located(path):
         try:
-            if path.stat().st_size > MAX_RUN_FILE_BYTES:
-                raise InputError("this is too large to be a run file. Was it meant as data.path?")
+            if path.stat().st_size > MAX_SETTINGS_BYTES:
+                raise InputError(
+                    "this is too large to be TOML settings. Was it meant as data.path?"
+                )
             table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except OSError as error:
-            raise InputError(f"cannot read the run file: {error.strerror}.") from None
+            raise InputError(f"cannot read this file: {error.strerror}.") from None
         except UnicodeDecodeError:
-            raise InputError("a run file must be TOML text, saved as UTF-8.") from None
+            raise InputError("this must be TOML text, saved as UTF-8.") from None
         except tomllib.TOMLDecodeError as error:
             raise InputError(
                 f"this is not valid TOML: {error}. Text needs quotes, and a path with "
-                "backslashes needs 'single' ones. `skyprior init` writes an example."
+                "backslashes needs 'single' ones."
             ) from None
         for key, value in overrides:
             _set(table, key, value)
-        return structure(RunConfig, table)
+        return structure(cls, table)
 
 
 def parse_override(text: str) -> tuple[str, Any]:

@@ -17,12 +17,14 @@ class Column:
 
     A `number` becomes a float array. So does an `error`, which belongs to the role `of`, cannot
     be negative, and may be one number for all rows. A `label` becomes integer codes, and a
-    dimension with the role's name.
+    dimension with the role's name. A `limit` is 1 where the role `of` is an upper limit and -1
+    where it is a lower one, from a flag column or from < and > in that role's cells. An `id`
+    names the objects of a catalogue, and its role must be "id".
     """
 
     role: str
     help: str = ""
-    kind: Literal["number", "error", "label"] = "number"
+    kind: Literal["number", "error", "limit", "label", "id"] = "number"
     required: bool = True
     of: str | None = None
 

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import sys
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -17,14 +18,14 @@ from skyprior.target import Target
 _NOT_COMPILED_IN = set(option_names(Sampler)) - {"warmup"}
 
 
-def fingerprint(target: Target, sampler: Sampler) -> list[str] | None:
+def fingerprint(target: Target, sampler: Sampler, arrays: Any) -> list[str] | None:
     """Text that changes whenever the programs would, or None if a component can't promise that."""
     problem = target.problem
     components: list[Component] = [problem.model, sampler, *map(_family, problem.priors.values())]
     if not all(component.cacheable for component in components):
         return None
     classes = [Target, type(target.parameterisation), *map(type, components)]
-    leaves, structure = jax.tree.flatten(target.arrays)
+    leaves, structure = jax.tree.flatten(arrays)
     return [
         *(f"{_source_hash(cls.__module__.partition('.')[0])}{cls}" for cls in classes),
         str(problem.model.describe()),

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from skyprior.config import RunConfig, read_config
+from skyprior.config import RunConfig, read_settings
 from skyprior.errors import FitWarning, InputError, UntrustedFitWarning, located
 from skyprior.model import Model
+from skyprior.paths import relative_to, resolve_path
 from skyprior.plan import Plan, make_plan
 from skyprior.priors import Prior
 from skyprior.registry import Spec
@@ -25,9 +26,9 @@ if TYPE_CHECKING:
 
 def check(path: PathLike, *, overrides: Mapping[str, Any] | None = None) -> Plan:
     """Check a run file and its table without sampling. Print the plan to see what it would fit."""
-    config = read_config(Path(path), (overrides or {}).items())
-    with located(path):
-        return make_plan(config, None, Path(path).parent)
+    config = read_settings(RunConfig, Path(path), (overrides or {}).items())
+    with located(path), relative_to(Path(path).parent):
+        return make_plan(config, None)
 
 
 def run(
@@ -44,9 +45,9 @@ def run(
     """
     path = Path(path)
     plan = check(path, overrides=overrides)
-    if output is None:
-        output = path.parent / Path(plan.config.output or f"{path.stem}.nc").expanduser()
-    inputs = [path, path.parent / Path(plan.config.data.path or "").expanduser()]
+    with relative_to(path.parent):
+        output = output or resolve_path(plan.config.output or f"{path.stem}.nc")
+        inputs = [path, resolve_path(plan.config.data.path or "")]
     return _execute(plan, _destination(output, inputs, overwrite), overwrite, Screen(quiet))
 
 
@@ -80,8 +81,8 @@ def fit(
         "sampler": sampler,
         "diagnostics": diagnostics or {},
     }
-    plan = make_plan(structure(RunConfig, table), None if on_disk else data, Path())
-    inputs = [Path(plan.config.data.path or "").expanduser()]
+    plan = make_plan(structure(RunConfig, table), None if on_disk else data)
+    inputs = [resolve_path(plan.config.data.path or "")]
     destination = None if output is None else _destination(output, inputs, overwrite)
     return _execute(plan, destination, overwrite, Screen(quiet))
 
@@ -96,21 +97,16 @@ def _destination(output: PathLike, inputs: list[Path], overwrite: bool) -> Path:
 
 def _execute(plan: Plan, output: Path | None, overwrite: bool, screen: Screen) -> "DataTree":
     screen.say(plan.rows_text())
-    with screen.progress("Compiling") as progress:
-        # Imported late, so that bad input is refused before JAX and xarray load.
-        from skyprior.loop import sample
-        from skyprior.programs import Programs
-        from skyprior.target import Target
-
-        samples = sample(Programs(Target.of(plan.problem), plan.sampler), plan.seed, progress)
-    from skyprior.result import assemble, record_findings, trusted
-    from skyprior.review import review
-    from skyprior.summaries import verdict_text
-
     if output is not None:
         plan = attrs.evolve(plan, config=attrs.evolve(plan.config, output=output.name))
-    result = assemble(plan.problem, samples, plan.settings())
-    record_findings(result, review(result, plan.problem.model, plan.diagnostics))
+    with screen.progress("Compiling") as progress:
+        # Imported late, so that bad input is refused before JAX and xarray load.
+        from skyprior.running import carry_out
+
+        result = carry_out(plan, progress)
+    from skyprior.result import trusted
+    from skyprior.summaries import verdict_text
+
     if output is not None:
         write(result, output, overwrite)
         screen.say(f"Wrote {output}")

@@ -8,17 +8,17 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Literal
 
-import attrs
 import numpy as np
 
-from skyprior.convergence import convergence
+from skyprior.convergence import STATISTICS, convergence
 from skyprior.errors import InputError
 from skyprior.lazy import Array, Arrays
 from skyprior.machine import cores
 from skyprior.programs import CHUNK, Programs
-from skyprior.sampler import Sampler
+from skyprior.sampler import Sampler, WeightedSampler
+from skyprior.samples import Samples, Stop
+from skyprior.weighted import sample_weighted
 
 MAX_STORED_VALUES = 2 * 10**8
 """The most numbers that a result may hold as draws: 1.6 GB."""
@@ -27,19 +27,7 @@ _FEWEST_DRAWS = 200
 _MARGIN = 1.15
 _MOST_GROWTH = 2.5
 
-Stop = Literal["converged", "max_draws", "max_seconds", "memory", "warmup"]
 Progress = Callable[[str, int, int], None]
-
-
-@attrs.frozen(eq=False)
-class Samples:
-    """Draws and statistics shaped (chain, draw, ...), and convergence shaped (statistic, ...)."""
-
-    values: Arrays
-    stats: Arrays
-    convergence: Arrays
-    stop: Stop
-    seconds: float
 
 
 class _Chain:
@@ -68,12 +56,14 @@ class _Chain:
         return list(self._chunks[0][part])
 
 
-def sample(programs: Programs, seed: int, progress: Progress) -> Samples:
+def sample(programs: Programs, seed: np.random.SeedSequence, progress: Progress) -> Samples:
     """Sample until every parameter meets the sampler's targets, or a cap is reached."""
     sampler = programs.sampler
+    if isinstance(sampler, WeightedSampler):
+        return sample_weighted(programs, seed)
     began = time.monotonic()
     cap, cap_reason = _draw_cap(programs)
-    chains = [_Chain(programs, s) for s in np.random.SeedSequence(seed).spawn(sampler.chains)]
+    chains = [_Chain(programs, s) for s in seed.spawn(sampler.chains)]
     wanted = _rounded(_MARGIN * sampler.min_ess / sampler.chains, cap)
     unmet = None
     with ThreadPoolExecutor(min(cores(), sampler.chains)) as pool:
@@ -105,6 +95,7 @@ def sample(programs: Programs, seed: int, progress: Progress) -> Samples:
         values,
         _gather(chains, 1, first, last),
         {name: statistics[name].reshape(-1, *draws.shape[2:]) for name, draws in values.items()},
+        STATISTICS,
         "warmup" if in_warmup else stop if unmet.any() else "converged",
         time.monotonic() - began,
     )

@@ -117,3 +117,33 @@ class Model(Component):
     def review(self, result: "DataTree") -> Sequence[Finding]:
         """Checks that only this model can make."""
         return []
+
+
+class CatalogueModel(Model):
+    """A model in which each row is an object with a posterior of its own.
+
+    Its traced methods see one object, so `params` and `data` hold scalars. Its constants, its
+    parameterisation's arrays, and any array in a prior have one entry for each object.
+    """
+
+    default_sampler = "importance"
+
+    def usable_rows(self, data: Data) -> Data:
+        """Every row keeps its place in the result, whether or not it can be fitted."""
+        return data
+
+    def obstacles(self, data: Data) -> Mapping[str, Array]:
+        """By reason, the objects that cannot be fitted. By default, those missing a value."""
+        roles = [role for role in data if role != "id"]
+        return {f"no {data.name(role)}": ~np.isfinite(data[role]) for role in roles}
+
+    def undefined(self, data: Data) -> Mapping[str, Array]:
+        """By parameter, the objects for which it means nothing and is to be reported as NaN."""
+        return {}
+
+    def annotate(self, draws: Arrays, data: Arrays, priors: Mapping[str, Prior]) -> Arrays:
+        """More columns for the table of objects, from sorted draws shaped (object, draw).
+
+        Each parameter is sorted on its own. A boolean column is a flag, and is counted.
+        """
+        return {}

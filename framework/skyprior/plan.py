@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -48,14 +47,21 @@ class Plan:
     def rows_text(self) -> str:
         """Which rows are used, and which optional roles are not."""
         data = self.problem.data
-        sizes = [f"{counted(len(labels), role)}." for role, labels in data.labels.items()]
+        sizes = [
+            f"{counted(len(labels), role)}." for role, labels in data.labels.items() if role != "id"
+        ]
         exact = [
             f"No {column.role} was given, so {column.of} is taken as exact."
             for column in self.problem.model.columns()
             if column.kind == "error"
+            and not self.problem.is_catalogue
             and column.of in data
             and column.role not in data.source.columns
         ]
+        unfit = ", ".join(
+            f"{mask.sum():,} with {why}" for why, mask in self.problem.obstacles.items()
+        )
+        sizes += [f"No fit is possible for {unfit}."] if unfit else []
         return " ".join(
             [f"{data.source.name}: {data.account()}", *sizes, *exact, *data.source.notes]
         )
@@ -88,6 +94,7 @@ def _without_name(options: dict[str, Any]) -> dict[str, Any]:
 
 def _options_text(described: dict[str, Any]) -> str:
     def text(value: Any) -> str:
+        value = value["name"] if isinstance(value, dict) and "name" in value else value
         return f"{value:.6g}" if isinstance(value, float) else str(value)
 
     options = _without_name(described)
@@ -101,8 +108,8 @@ def _options_text(described: dict[str, Any]) -> str:
     return described["name"] + (f"({', '.join(given)})" if given else "") + suffix
 
 
-def make_plan(config: RunConfig, table: object, folder: Path) -> Plan:
-    """Check a config against the plugins and the table, which is read from `folder` if None."""
+def make_plan(config: RunConfig, table: object) -> Plan:
+    """Check a config against the plugins and the table, which is read from its path if None."""
     registry = installed()
     with located("[model]"):
         model = registry.build(Model, config.model)
@@ -115,7 +122,7 @@ def make_plan(config: RunConfig, table: object, folder: Path) -> Plan:
         spec = {"name": model.default_sampler, **spec} if isinstance(spec, Mapping) else spec
         sampler = registry.build(Sampler, spec)
     diagnostics = _diagnostics(registry, config.diagnostics)
-    problem = pose(model, read_data(model, config.data, table, folder), overrides)
+    problem = pose(model, read_data(model, config.data, table), overrides)
     seed = secrets.randbits(32) if config.seed is None else config.seed
     return Plan(config, problem, sampler, diagnostics, seed)
 

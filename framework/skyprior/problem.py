@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 
 import attrs
+import numpy as np
 
 from skyprior.data import Data
 from skyprior.errors import InputError, listed, located, unknown
 from skyprior.lazy import Array, Arrays
-from skyprior.model import Model, Parameter
+from skyprior.model import CatalogueModel, Model, Parameter
 from skyprior.priors import Prior
+
+MAX_OBJECTS = 10**6
 
 
 @attrs.frozen(eq=False)
@@ -24,6 +27,13 @@ class Problem:
     coords: Mapping[str, Array]
     declared: Mapping[str, Parameter]
     sampled: Mapping[str, Parameter]
+    obstacles: Mapping[str, Array]
+    """For a catalogue: by reason, the objects that cannot be fitted. Each has one reason."""
+
+    @property
+    def is_catalogue(self) -> bool:
+        """Whether each row has a posterior of its own."""
+        return isinstance(self.model, CatalogueModel)
 
     @property
     def priors(self) -> dict[str, Prior]:
@@ -52,7 +62,33 @@ def pose(model: Model, data: Data, overrides: Mapping[str, Prior]) -> Problem:
                 _check_proper(prior)
             parameter = attrs.evolve(parameter, prior=prior, support=prior.support)
         sampled[name] = parameter
-    return Problem(model, data, model.constants(data), model.coords(data), declared, sampled)
+    obstacles = _obstacles(model, data) if isinstance(model, CatalogueModel) else {}
+    constants, coords = model.constants(data), model.coords(data)
+    return Problem(model, data, constants, coords, declared, sampled, obstacles)
+
+
+def _obstacles(model: CatalogueModel, data: Data) -> dict[str, Array]:
+    if data.size > MAX_OBJECTS:
+        raise InputError(
+            f"{data.source.name}: {data.size:,} objects is past the limit of {MAX_OBJECTS:,}. "
+            "Fit the table in parts, with data.select."
+        )
+    negative = {
+        f"a negative {data.name(column.role)}": (data[column.role] < 0)
+        & np.isfinite(data[column.of])
+        for column in model.columns()
+        if column.kind == "error" and column.role in data and column.of and column.of in data
+    }
+    found, fittable = {}, np.ones(data.size, bool)
+    for reason, mask in {**negative, **model.obstacles(data)}.items():
+        if (mask & fittable).any():
+            found[reason], fittable = mask & fittable, fittable & ~mask
+    if not fittable.any():
+        reasons = ", ".join(f"{mask.sum():,} with {reason}" for reason, mask in found.items())
+        raise InputError(
+            f"{data.source.name}: no object can be fitted: {reasons}. Check the columns."
+        )
+    return found
 
 
 def _check_names(declared: Mapping[str, Parameter], overrides: Mapping[str, Prior]) -> None:

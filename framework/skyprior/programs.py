@@ -1,6 +1,7 @@
 """A sampler and a target, compiled into the two programs that the run loop calls."""
 
 import contextlib
+import copy
 import functools
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,8 @@ from skyprior.compilation import cached
 from skyprior.errors import InputError
 from skyprior.fingerprint import fingerprint
 from skyprior.lazy import Array, Arrays
-from skyprior.sampler import Sampler
+from skyprior.objects import Objects
+from skyprior.sampler import Sampler, WeightedSampler
 from skyprior.target import Target
 
 CHUNK = 100
@@ -37,10 +39,26 @@ class Programs:
                 f"[sampler]: JAX finds no {sampler.device}. Install its GPU build, or remove "
                 "'device'."
             ) from None
+        self._objects = Objects(target) if target.problem.is_catalogue else None
         with self._scope():
             # Copies, because JAX remembers the precision that it last saw an array in.
-            self._arrays = jax.device_put(jax.tree.map(np.array, target.arrays), self._device)
+            arrays = self._objects.row(0) if self._objects else target.arrays
+            self._arrays = jax.device_put(jax.tree.map(np.array, arrays), self._device)
             self._compile()
+        self._terms = jax.jit(lambda arrays, position: self._bound(arrays).terms(position))
+        self._kept = {
+            name: (..., *map(slice, target.problem.shape(name))) for name in target.problem.declared
+        }
+
+    def for_object(self, index: int) -> "Programs":
+        """The same programs, for one object of a catalogue."""
+        assert self._objects is not None
+        programs = copy.copy(self)
+        programs._arrays = self._objects.row(index)
+        return programs
+
+    def _bound(self, arrays: Any) -> Target:
+        return self.target.bound_to(self._objects.unpack(arrays) if self._objects else arrays)
 
     def start(self, rng: np.random.Generator) -> list[Array]:
         """A chain's state at a random position where the density and its gradient are finite."""
@@ -58,7 +76,7 @@ class Programs:
         """The state after a chunk of steps, with each step's values and statistics."""
         with self._scope():
             state, values, stats = self._advance(self._arrays, state, _key(rng))
-            return state, self._unpadded(jax.device_get(values)), jax.device_get(stats)
+            return state, self._unpadded(values), {name: np.asarray(x) for name, x in stats.items()}
 
     @contextlib.contextmanager
     def _scope(self) -> Iterator[None]:
@@ -67,21 +85,20 @@ class Programs:
             yield
 
     def _unpadded(self, values: Arrays) -> Arrays:
-        problem = self.target.problem
         return {
-            name: values[name][(..., *(slice(size) for size in problem.shape(name)))]
-            for name in problem.declared
+            name: np.asarray(values[name])[kept]
+            for name, kept in self._kept.items()
             if name in values
         }
 
     def _compile(self) -> None:
         setting = (self.target.parameterisation, self._device.platform)
-        options, identity = (
-            tuning.compiler_options(*setting),
-            fingerprint(self.target, self.sampler),
-        )
+        options = tuning.compiler_options(*setting)
+        arrays = self._objects.unpack(self._objects.row(0)) if self._objects else self._arrays
+        identity = fingerprint(self.target, self.sampler, arrays)
+        is_chain = not isinstance(self.sampler, WeightedSampler)
         # One kernel is slower to compile, which only pays for components that stay cached.
-        single_kernel = identity is not None and tuning.wants_single_kernel(*setting)
+        single_kernel = identity is not None and is_chain and tuning.wants_single_kernel(*setting)
         lowered = functools.cache(self._lower)
 
         def compile_all(single_kernel: bool = single_kernel) -> Sequence[jax.stages.Compiled]:
@@ -102,7 +119,7 @@ class Programs:
         sampler, structures = self.sampler, []
 
         def start(arrays: Any, position: Array, key: Array) -> Any:
-            target = self.target.bound_to(arrays)
+            target = self._bound(arrays)
             leaves, structure = jax.tree.flatten(sampler.start(target, position, _wrap(key)))
             structures.append(structure)
             leaves = [jnp.asarray(leaf, jnp.result_type(leaf)) for leaf in leaves]
@@ -110,16 +127,17 @@ class Programs:
             return leaves, finite & ~jnp.any(jnp.array([jnp.isnan(x).any() for x in leaves]))
 
         def steps(arrays: Any, state: Any, keys: Array) -> Any:
-            target = self.target.bound_to(arrays)
+            target = self._bound(arrays)
             return jax.lax.scan(lambda state, key: sampler.advance(target, state, key), state, keys)
 
         def advance(arrays: Any, leaves: list[Array], key: Array) -> Any:
-            state, draws = (tuning.as_single_kernel(steps) if single_kernel else steps)(
-                arrays,
-                jax.tree.unflatten(structures[0], leaves),
-                jax.random.split(_wrap(key), CHUNK),
-            )
-            values = jax.vmap(self.target.bound_to(arrays).values)(draws.position)
+            state = jax.tree.unflatten(structures[0], leaves)
+            if isinstance(sampler, WeightedSampler):
+                state, draws = sampler.advance(self._bound(arrays), state, _wrap(key))
+            else:
+                chunk = tuning.as_single_kernel(steps) if single_kernel else steps
+                state, draws = chunk(arrays, state, jax.random.split(_wrap(key), CHUNK))
+            values = jax.vmap(self._bound(arrays).values)(draws.position)
             return jax.tree.leaves(state), values, draws.stats
 
         key = np.zeros(2, np.uint32)
@@ -128,9 +146,9 @@ class Programs:
 
     def _nowhere_finite(self, position: Array) -> InputError:
         with self._scope():
-            terms = jax.jit(lambda x: self.target.bound_to(self._arrays).terms(x))(position)
+            terms = self._terms(self._arrays, position)
         with np.printoptions(precision=4, threshold=8):
-            params = self._unpadded(jax.device_get(terms.params))
+            params = self._unpadded(terms.params)
             where = ", ".join(f"{name} = {np.array2string(x)}" for name, x in params.items())
         return InputError(
             f"the density or its gradient is not finite at any of {_STARTING_TRIES} starting "

@@ -19,7 +19,7 @@ Spec = str | Mapping[str, Any]
 
 
 @attrs.frozen(kw_only=True)
-class Bounds:
+class Truncation:
     """The options that the framework adds to every prior."""
 
     lower: float | None = option("Truncate the prior below this value.", None)
@@ -103,8 +103,8 @@ def _bounded_prior(family: type[Prior], options: dict[str, Any]) -> Prior:
         # Writing an open end as infinity is the same as leaving it out.
         open_ends = list(Interval()._asdict().items())
         options = {key: value for key, value in options.items() if (key, value) not in open_ends}
-    added = [key for key in option_names(Bounds) if key not in option_names(family)]
-    bounds = structure(Bounds, {key: options.pop(key) for key in added if key in options})
+    added = [key for key in option_names(Truncation) if key not in option_names(family)]
+    bounds = structure(Truncation, {key: options.pop(key) for key in added if key in options})
     return structure(family, options, also=added).within(Interval.between(*attrs.astuple(bounds)))
 
 
@@ -118,4 +118,9 @@ def installed() -> Registry:
 
 def prior(name: str, **options: Any) -> Prior:
     """An installed prior, as in `prior("normal", mean=1, sd=0.5, lower=0)`."""
-    return installed().build(Prior, {"name": name, **options})
+    return build(Prior, {"name": name, **options})
+
+
+def build(base: type[C], spec: C | Spec) -> C:
+    """An installed component of any kind, from its name or from a table with `name` and options."""
+    return installed().build(base, spec)

@@ -3,27 +3,24 @@
 import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from skyprior.convergence import STATISTICS
 from skyprior.data import Data
 from skyprior.diagnostic import Finding
 from skyprior.machine import versions
 from skyprior.problem import Problem
-
-if TYPE_CHECKING:
-    from skyprior.loop import Samples
+from skyprior.samples import Samples
 
 FORMAT_VERSION = 1
 
 
-def assemble(problem: Problem, samples: "Samples", config: dict[str, Any]) -> xr.DataTree:
-    """Everything but the findings, which are made from this tree."""
+def draw_groups(problem: Problem, samples: Samples) -> dict[str, xr.Dataset]:
+    """The groups that hold one posterior's draws and their convergence."""
     chains, draws = next(iter(samples.values.values())).shape[:2]
     steps = {"chain": np.arange(chains), "draw": np.arange(draws)}
 
@@ -38,18 +35,32 @@ def assemble(problem: Problem, samples: "Samples", config: dict[str, Any]) -> xr
         )
 
     stats = {name: (tuple(steps), values) for name, values in samples.stats.items()}
-    groups = {
-        "/": xr.Dataset(attrs=_record(problem, samples, config)),
+    return {
         "posterior": by_parameter(samples.values, steps),
         "sample_stats": xr.Dataset(stats, steps),
-        "convergence": by_parameter(samples.convergence, {"statistic": list(STATISTICS)}),
-        **_data_groups(problem),
-        "left_out": _left_out(problem.data),
+        "convergence": by_parameter(samples.convergence, {"statistic": list(samples.statistics)}),
     }
-    return xr.DataTree.from_dict(groups)
 
 
-def _record(problem: Problem, samples: "Samples", config: dict[str, Any]) -> dict[str, Any]:
+def assemble(
+    problem: Problem,
+    groups: dict[str, xr.Dataset],
+    config: dict[str, Any],
+    stop: str,
+    seconds: float,
+) -> xr.DataTree:
+    """Everything but the findings, which are made from this tree."""
+    record = _record(problem, config) | {"stop_reason": stop, "sampling_seconds": seconds}
+    inputs = {**_data_groups(problem), "left_out": _left_out(problem.data)}
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=record), **groups, **inputs})
+
+
+def with_settings(groups: dict[str, xr.Dataset], config: dict[str, Any]) -> xr.DataTree:
+    """The least that a diagnostic needs."""
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs={"config": _json(config)}), **groups})
+
+
+def _record(problem: Problem, config: dict[str, Any]) -> dict[str, Any]:
     return {
         "skyprior_format": FORMAT_VERSION,
         "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -63,8 +74,6 @@ def _record(problem: Problem, samples: "Samples", config: dict[str, Any]) -> dic
         "rows_read": problem.data.source.size,
         "rows_used": problem.data.size,
         "rows_left_out": _json({why: len(rows) for why, rows in problem.data.left_out.items()}),
-        "stop_reason": samples.stop,
-        "sampling_seconds": samples.seconds,
         "headline": _json(dict(problem.model.headline())),
         "versions": _json(versions()),
     }
@@ -139,7 +148,12 @@ def element_names(variable: xr.DataArray) -> list[str]:
 
 
 def statistic(result: xr.DataTree, name: str) -> pd.Series:
-    """`rhat`, `ess_bulk`, `ess_tail`, `autocorr_time` or `mcse_mean` for every parameter."""
+    """`rhat`, `ess_bulk`, `ess_tail`, `autocorr_time` or `mcse_mean` for every parameter.
+
+    It is empty if the result does not record that statistic.
+    """
+    if "convergence" not in result.children or name not in result["convergence"]["statistic"]:
+        return pd.Series([], dtype=float, name=name)
     variables = result["convergence"].to_dataset().sel(statistic=name).data_vars.values()
     return pd.Series(
         np.concatenate([variable.values.ravel() for variable in variables]),

@@ -1,13 +1,14 @@
 """Run the diagnostics on a result."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 import attrs
 from xarray import DataTree
 
 from skyprior.diagnostic import Diagnostic, Finding
-from skyprior.errors import listed
+from skyprior.errors import counted, listed
 from skyprior.model import Model
 
 _STOPS = {
@@ -23,6 +24,10 @@ _STOPS = {
         "The cap on draws was reached before every parameter met its targets.",
         "Raise sampler.max_draws.",
     ),
+    "undefined": (
+        "The density is NaN over part of the posterior.",
+        "Keep each parameter in the range where the model is defined.",
+    ),
     "memory": (
         "The limit on stored draws was reached before every parameter met its targets.",
         "Lower sampler.min_ess, or fit fewer groups at a time.",
@@ -30,10 +35,22 @@ _STOPS = {
 }
 
 
+def stopping(stop: str) -> list[Finding]:
+    """A failure, unless sampling ended by meeting its targets."""
+    return [Finding("fail", *_STOPS[stop], check="stopping")] if stop in _STOPS else []
+
+
+def diagnose(result: DataTree, diagnostics: Iterable[Diagnostic]) -> Iterator[Finding]:
+    """What the diagnostics find."""
+    for diagnostic in diagnostics:
+        yield from _guarded(diagnostic.name, diagnostic.examine, result)
+
+
 def review(result: DataTree, model: Model, diagnostics: Iterable[Diagnostic]) -> Iterator[Finding]:
     """The framework's own findings, then the diagnostics', then the model's."""
-    if (stop := result.attrs["stop_reason"]) in _STOPS:
-        yield Finding("fail", *_STOPS[stop], check="stopping")
+    yield from stopping(result.attrs["stop_reason"])
+    if "objects" in result.children:
+        yield _objects(result)
     if improper := json.loads(result.attrs["improper_priors"]):
         yield Finding(
             "warn",
@@ -41,9 +58,20 @@ def review(result: DataTree, model: Model, diagnostics: Iterable[Diagnostic]) ->
             "Make sure that the posterior is proper: convergence does not show it.",
             check="priors",
         )
-    for diagnostic in diagnostics:
-        yield from _guarded(diagnostic.name, diagnostic.examine, result)
+    yield from diagnose(result, diagnostics)
     yield from _guarded(model.name, model.review, result)
+
+
+def _objects(result: DataTree) -> Finding:
+    objects = result.children["objects"]
+    fitted, total = int(objects["fitted"].sum()), objects.sizes["object"]
+    notes = Counter(str(note) for note in objects["note"].values if note)
+    message = f"{fitted:,} of {counted(total, 'object')} fitted."
+    if not notes:
+        return Finding("pass", message, check="objects")
+    message += "".join(f" {count:,}: {note.rstrip('.')}." for note, count in notes.most_common(5))
+    remedy = "An object with no fit has NaN; the column `note` says why."
+    return Finding("warn" if fitted else "fail", message, remedy, "objects")
 
 
 def _guarded(

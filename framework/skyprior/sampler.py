@@ -1,5 +1,6 @@
 """The Sampler interface."""
 
+import math
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -38,7 +39,9 @@ class Sampler(Component):
     )
     max_rhat: float = option("Largest R-hat to stop at.", 1.01, above=1)
     max_draws: int = option("Cap on the draws kept from each chain.", 25_000, at_least=4)
-    max_seconds: float = option("Cap on the time spent sampling.", 3600, above=0)
+    max_seconds: float = option(
+        "Cap on the time spent sampling; in a catalogue, on each object.", 3600, above=0
+    )
     device: Literal["cpu", "gpu"] = option("Where to sample.", "cpu")
 
     @abstractmethod
@@ -48,3 +51,18 @@ class Sampler(Component):
     @abstractmethod
     def advance(self, target: "Target", state: Any, key: Array) -> tuple[Any, Draw]:
         """Take one step. Any tuning must end within the first `warmup` of them."""
+
+
+@attrs.frozen(kw_only=True)
+class WeightedSampler(Sampler):
+    """Independent, weighted draws instead of chains.
+
+    `start` does all the tuning. `advance` returns a batch: positions shaped (draw, size), and
+    the statistic `log_weight`. Batches are taken until their weights are worth `min_ess` draws.
+    """
+
+    chains: int = attrs.field(default=1, init=False)
+    warmup: int = attrs.field(default=0, init=False)
+    min_tail_ess: float = attrs.field(default=0, init=False)
+    max_rhat: float = attrs.field(default=math.inf, init=False)
+    max_draws: int = option("Cap on the weighted draws.", 500_000, at_least=4, at_most=10**7)

@@ -10,7 +10,7 @@ import attrs
 from skyprior.component import Component
 from skyprior.config import RunConfig
 from skyprior.priors import Prior
-from skyprior.registry import Bounds, Registry
+from skyprior.registry import Registry, Truncation
 from skyprior.structure import alternatives, fields, option_names
 
 Schema = dict[str, Any]
@@ -21,7 +21,7 @@ _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 def options_of(component: type[Component]) -> list["attrs.Attribute[Any]"]:
     """A component's own options first, then those that it inherits or is given."""
     own = sorted(fields(component), key=operator.attrgetter("inherited"))
-    added = fields(Bounds) if issubclass(component, Prior) else ()
+    added = fields(Truncation) if issubclass(component, Prior) else ()
     return [*own, *(field for field in added if field.name not in option_names(component))]
 
 

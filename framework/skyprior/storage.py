@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,12 +41,17 @@ def save(result: "DataTree", path: PathLike, *, overwrite: bool = False) -> None
 
 
 def write(result: "DataTree", path: Path, overwrite: bool) -> None:
+    """Write a result to a path that has been checked."""
+    write_whole(lambda aside: result.to_netcdf(aside, engine="netcdf4"), path, overwrite)
+
+
+def write_whole(writer: Callable[[Path], object], path: Path, overwrite: bool) -> None:
     """Write beside `path`, and rename. If another run got there first, keep both results."""
     path = path.resolve()
     token = secrets.token_hex(4)
     aside = path.with_name(f".skyprior-{token}.partial")
     try:
-        result.to_netcdf(aside, engine="netcdf4")
+        writer(aside)
         with aside.open("rb+") as file:
             os.fsync(file.fileno())
         if overwrite:

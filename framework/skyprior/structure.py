@@ -26,7 +26,8 @@ _WORDS = {
 
 def fields(cls: type) -> tuple["attrs.Attribute[Any]", ...]:
     """A class's options, with their annotations resolved."""
-    return tuple(attrs.fields(attrs.resolve_types(cls))) if attrs.has(cls) else ()
+    declared = attrs.fields(attrs.resolve_types(cls)) if attrs.has(cls) else ()
+    return tuple(field for field in declared if field.init)
 
 
 def option_names(cls: type) -> list[str]:

@@ -2,19 +2,19 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from skyprior.convergence import STATISTICS
 from skyprior.errors import counted
 from skyprior.lazy import Array
 from skyprior.result import element_names, findings, settings, statistic
+from skyprior.samples import QUANTILES
 from skyprior.storage import PathLike, load
 
-QUANTILES = {"q2.5": 0.025, "q16": 0.16, "median": 0.5, "q84": 0.84, "q97.5": 0.975}
+_MOST_OBJECTS_SHOWN = 20
 _VERDICTS = {
     "pass": "TRUSTED: every check passed.",
     "warn": "TRUSTED, WITH WARNINGS.",
@@ -27,8 +27,13 @@ def _opened(result: xr.DataTree | PathLike) -> xr.DataTree:
 
 
 def summary(result: xr.DataTree | PathLike) -> pd.DataFrame:
-    """One row per parameter: mean, standard deviation, quantiles and convergence."""
+    """One row per parameter: mean, standard deviation, quantiles and convergence.
+
+    For a catalogue, one row per object: quantiles, flags, and the reason for any missing fit.
+    """
     result = _opened(result)
+    if "objects" in result.children:
+        return _object_table(result)
     blocks = []
     for variable in result["posterior"].data_vars.values():
         draws = variable.values.reshape(variable.sizes["chain"] * variable.sizes["draw"], -1)
@@ -37,36 +42,95 @@ def summary(result: xr.DataTree | PathLike) -> pd.DataFrame:
             columns = [draws.mean(axis=0), draws.std(axis=0, ddof=1), *quantiles]
         names = element_names(variable.isel(chain=0, draw=0))
         blocks.append(pd.DataFrame(np.transpose(columns), names, ["mean", "sd", *QUANTILES]))
-    table = pd.concat(blocks).assign(
-        **{name: statistic(result, name).values for name in STATISTICS}
+    recorded = {
+        str(name): statistic(result, name).values
+        for name in result["convergence"]["statistic"].values
+    }
+    return pd.concat(blocks).assign(**recorded).rename_axis("parameter")
+
+
+def _object_table(result: xr.DataTree) -> pd.DataFrame:
+    objects = result.children["objects"].to_dataset().to_dataframe()
+    columns = {"fitted": objects.pop("fitted").to_numpy()}
+    for name, variable in result["summary"].data_vars.items():
+        for label, values in zip(QUANTILES, variable.values.T, strict=True):
+            columns[f"{name}_{label.replace('.', 'p')}"] = values
+    return pd.DataFrame(
+        columns | {name: x.to_numpy() for name, x in objects.items()}, objects.index
     )
-    return table.rename_axis("parameter")
 
 
-def summary_text(result: xr.DataTree | PathLike, *, every_parameter: bool = False) -> str:
+def _catalogue_text(result: xr.DataTree, everything: bool) -> list[str]:
+    quantiles, objects = result.children["summary"], result.children["objects"]
+    flags = [name for name, x in objects.data_vars.items() if x.dtype == bool and name != "fitted"]
+    total = objects.sizes["object"]
+
+    def estimate(name: str, index: int) -> tuple[str, str]:
+        return _estimate(dict(zip(QUANTILES, quantiles[name].values[index], strict=True)))
+
+    def remarks(index: int) -> str:
+        raised = [str(flag) for flag in flags if objects[flag].values[index]]
+        return ", ".join(filter(None, [*raised, str(objects["note"].values[index])]))
+
+    if total == 1:
+        rows = [[str(name), *estimate(str(name), 0)] for name in quantiles.data_vars]
+        table = _aligned([["parameter", "median", "95% interval"], *rows])
+        extras = [
+            f"{name} = {x.item():.3g}"
+            for name, x in objects.data_vars.items()
+            if x.dtype == float
+            and np.isfinite(x.item())
+            and not str(name).endswith(("_mean", "_sd"))
+        ]
+        return [table, "\n".join([f"Flags: {remarks(0) or 'none'}", *extras])]
+    names = list(json.loads(result.attrs["headline"]) or quantiles.data_vars)
+    shown = range(total if everything else min(total, _MOST_OBJECTS_SHOWN))
+    labels = objects["object"].values
+    rows = [
+        [str(labels[i]), *(cell for name in names for cell in estimate(name, i))] for i in shown
+    ]
+    header = ["object", *(cell for name in names for cell in (name, "95% interval"))]
+    lines = _aligned([header, *rows]).split("\n")
+    endings = ["flags", "", *map(remarks, shown)]
+    table = "\n".join(f"{line}  {end}".rstrip() for line, end in zip(lines, endings, strict=True))
+    counts = [[str(flag), f"{int(objects[flag].sum()):,}"] for flag in flags]
+    more = f"{counted(total - len(shown), 'more object')}: use --all, or --output TABLE.csv."
+    return [
+        table,
+        more if total > len(shown) else "",
+        _aligned([["flag", "objects"], *counts]) if flags else "",
+    ]
+
+
+def summary_text(result: xr.DataTree | PathLike, *, everything: bool = False) -> str:
     """What `skyprior summary` prints: the verdict, the main table, and the other parameters."""
     result = _opened(result)
+    if "objects" in result.children:
+        parts = _catalogue_text(result, everything)
+    else:
+        parts = _posterior_text(result, everything)
+    return "\n\n".join(part for part in [_heading(result), verdict_text(result), *parts] if part)
+
+
+def _posterior_text(result: xr.DataTree, everything: bool) -> list[str]:
     table = summary(result)
     posterior = result.children["posterior"].to_dataset()
     headline = json.loads(result.attrs["headline"])
     others = [
         element
         for name, variable in posterior.data_vars.items()
-        if every_parameter or name not in headline
-        if every_parameter or variable.ndim == 2 or not headline
+        if everything or name not in headline
+        if everything or variable.ndim == 2 or not headline
         for element in element_names(variable.isel(chain=0, draw=0))
     ]
     rows = [
-        [name, *_estimate(row), f"{row.ess_bulk:.0f}", f"{row.rhat:.3f}"]
+        [name, *_estimate(row), f"{row.ess_bulk:.0f}", f"{row.rhat:.3f}" if "rhat" in row else "-"]
         for name, row in table.loc[others].iterrows()
     ]
-    parts = [
-        _heading(result),
-        verdict_text(result),
+    return [
         _headline_table(posterior, table, headline) if headline else "",
         _aligned([["parameter", "median", "95% interval", "ESS", "R-hat"], *rows]),
     ]
-    return "\n\n".join(part for part in parts if part)
 
 
 def verdict_text(result: xr.DataTree) -> str:
@@ -84,7 +148,9 @@ def _heading(result: xr.DataTree) -> str:
     preset = settings(result)["model"].get("preset")
     model = record["model"] + (f" (preset {preset})" if preset else "")
     rows = f"{record['rows_used']:,} of {counted(record['rows_read'], 'row')}"
-    draws = f"{sizes['chain']} chains of {sizes['draw']:,} draws"
+    draws = f"{counted(sizes['chain'], 'chain')} of {sizes['draw']:,} draws"
+    if "objects" in result.children:
+        draws = f"sampler {settings(result)['sampler']['name']}"
     return f"{model}: {rows}, {draws}, seed {record['seed']}"
 
 
@@ -100,9 +166,11 @@ def _headline_table(posterior: xr.Dataset, table: pd.DataFrame, headline: dict[s
     return _aligned(rows)
 
 
-def _estimate(row: pd.Series) -> tuple[str, str]:
+def _estimate(row: Mapping[str, float]) -> tuple[str, str]:
     """The median and the 95% interval, to two significant figures of the 68% half-width."""
-    median, low, high = rounded(row[["median", "q2.5", "q97.5"]], (row["q84"] - row["q16"]) / 2)
+    median, low, high = rounded(
+        [row["median"], row["q2.5"], row["q97.5"]], (row["q84"] - row["q16"]) / 2
+    )
     return median, f"[{low}, {high}]"
 
 

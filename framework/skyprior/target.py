@@ -23,7 +23,10 @@ class Terms(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Target:
-    """A posterior. All that depends on the data's values is in `arrays`, an argument of jit."""
+    """A posterior. All that depends on the data's values is in `arrays`, an argument of jit.
+
+    For a catalogue, `arrays` covers every object until it is bound to one of them.
+    """
 
     problem: Problem
     parameterisation: Parameterisation
@@ -40,7 +43,7 @@ class Target:
         for name, prior in problem.priors.items():
             alike.setdefault(_family(prior) if problem.shape(name) == () else name, []).append(name)
         batches = tuple(tuple(names) for names in alike.values())
-        scales = [_scales([problem.priors[name] for name in names]) for names in batches]
+        scales = [_scales([problem.priors[name] for name in names], problem) for names in batches]
         return cls(problem, chosen, batches, {"data": chosen.arrays, "scales": scales})
 
     def bound_to(self, arrays: Any) -> "Target":
@@ -60,7 +63,9 @@ class Target:
         for names, scales in zip(self._batches, self.arrays["scales"], strict=True):
             prior = self.problem.priors[names[0]]
             prior = attrs.evolve(prior, **scales) if scales else prior
-            log_prior += jnp.sum(prior.log_density(jnp.stack([params[name] for name in names])))
+            log_prior += jnp.sum(
+                prior.log_density(jnp.stack([params[name] for name in names], axis=-1))
+            )
         log_likelihood = self.parameterisation.log_likelihood(params, data)
         return Terms(params, log_prior, log_jacobian, log_likelihood)
 
@@ -85,8 +90,11 @@ def _family(prior: Prior) -> Any:
     return key
 
 
-def _scales(priors: list[Any]) -> Arrays:
+def _scales(priors: list[Any], problem: Problem) -> Arrays:
     if not isinstance(priors[0], Rescaled):
         return {}
-    loc, scale = ([getattr(prior, part) for prior in priors] for part in ("loc", "scale"))
-    return {"loc": np.array(loc, float), "scale": np.array(scale, float)}
+    objects = np.zeros(problem.data.size if problem.is_catalogue else ())
+    return {
+        part: np.stack([objects + getattr(prior, part) for prior in priors], axis=-1)
+        for part in ("loc", "scale")
+    }

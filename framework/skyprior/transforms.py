@@ -19,8 +19,11 @@ class PlainParameterisation(Parameterisation):
         self._shapes = {name: problem.shape(name) for name in problem.sampled}
         self._bounded = {name: _bounded_ends(p) for name, p in problem.sampled.items()}
         self.size = sum(math.prod(shape) for shape in self._shapes.values())
+        objects = (problem.data.size,) if problem.is_catalogue else ()
         frames = {
-            name: [np.broadcast_to(part, self._shapes[name]) for part in _frame(parameter)]
+            name: [
+                np.broadcast_to(part, objects + self._shapes[name]) for part in _frame(parameter)
+            ]
             for name, parameter in problem.sampled.items()
         }
         self.arrays = {**problem.data, **problem.constants, "_frames": frames}
@@ -58,6 +61,7 @@ def _frame(parameter: Parameter) -> tuple[Array, ...]:
     centre, width = 0.0, 1.0
     if parameter.prior is not None and parameter.prior.proper:
         quartiles = parameter.prior.quartiles()
+        quartiles = np.array([np.broadcast_arrays(each, lower, upper)[0] for each in quartiles])
         has_lower, has_upper = _bounded_ends(parameter)
         if has_lower or has_upper:
             tiny = np.finfo(float).tiny

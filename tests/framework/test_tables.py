@@ -312,6 +312,6 @@ def test_a_damaged_table_gives_finite_rows_or_an_input_error(read_text, edits):
 )
 def test_published_files_have_their_shapes(name, wanted, shape):
     path = shared(f"data/{name}")
-    found = formats.read_file(path, DataConfig(), wanted, path.parent)
+    found = formats.read_file(path, DataConfig(), wanted)
     assert (found.size, len(found.names)) == shape
     assert all(len(found.fetch(index)) == found.size for index in range(shape[1]))

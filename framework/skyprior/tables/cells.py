@@ -16,6 +16,11 @@ MISSING = (
 )
 # A label may be any text, so only the markers that programs write count as missing there.
 _MISSING_LABELS = ("", "--", "#n/a")
+_LIMIT_FLAGS = (
+    dict.fromkeys([*MISSING, "0", "false", "f", "no", "="], 0)
+    | dict.fromkeys(["1", "true", "t", "yes", "<", "<=", "≤"], 1)
+    | dict.fromkeys(["-1", "−1", ">", ">=", "≥"], -1)
+)
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
@@ -133,3 +138,33 @@ def as_labels(column: pa.Array, config: DataConfig) -> tuple[Array, Array]:
     codes = encoded.indices.to_numpy().astype(np.int64)
     labels = encoded.dictionary.to_numpy(zero_copy_only=False)
     return np.where(absent.to_numpy(zero_copy_only=False)[codes], -1, codes), labels
+
+
+def split_limit_marks(column: pa.Array) -> tuple[pa.Array, Array | None]:
+    """The cells without a leading < or >, and the limit flags that those stand for, if any."""
+    if is_numeric(column):
+        return column, None
+    text = as_text(column)
+    upper, lower = (
+        pc.or_(*(pc.starts_with(text, mark) for mark in marks)).to_numpy(zero_copy_only=False)
+        for marks in ("<≤", ">≥")
+    )
+    upper = upper & ~pc.equal(text, "<NA>").to_numpy(zero_copy_only=False)
+    if not (upper.any() or lower.any()):
+        return column, None
+    return pc.replace_substring_regex(text, r"^[<≤>≥]=?\s*([^N]|$)", r"\1"), upper * 1.0 - lower
+
+
+def as_limit_flags(column: pa.Array) -> Array:
+    """1 for an upper limit, -1 for a lower limit, and 0 for a measurement."""
+    encoded = pc.dictionary_encode(pc.utf8_lower(as_text(column)))
+    words = [re.sub(r"[.,]0*$", "", word) for word in encoded.dictionary.to_pylist()]
+    codes = encoded.indices.to_numpy()
+    for code, word in enumerate(words):
+        if word not in _LIMIT_FLAGS:
+            raise CellError(
+                int(np.argmax(codes == code)),
+                f"{word!r} is not a limit flag. Use 1, true or < for an upper limit; -1 or > for a "
+                "lower one; and 0, false or a blank for a measurement.",
+            )
+    return np.array([_LIMIT_FLAGS[word] for word in words], float)[codes]

@@ -12,6 +12,7 @@ from typing import Any
 
 from skyprior.config import DataConfig
 from skyprior.errors import InputError, listed, unknown
+from skyprior.paths import resolve_path
 from skyprior.tables.delimited import read_delimited
 from skyprior.tables.sheet import Sheet, count_named, folded, from_columns
 
@@ -43,13 +44,13 @@ def read_memory(table: Any) -> Sheet:
     )
 
 
-def read_file(path: Path, config: DataConfig, wanted: Sequence[str], folder: Path) -> Sheet:
+def read_file(path: Path, config: DataConfig, wanted: Sequence[str]) -> Sheet:
     """The table that the config picks, or else the one that has the wanted columns."""
     try:
         with warnings.catch_warnings():
             # Readers warn of units and keywords that break a standard; none affects the values.
             warnings.simplefilter("ignore")
-            return _choose(_tables(path, config, wanted, folder), config.table, wanted)
+            return _choose(_tables(path, config, wanted), config.table, wanted)
     except InputError:
         raise
     except FileNotFoundError as error:
@@ -95,7 +96,7 @@ def _content(path: Path) -> bytes:
     return gzip.decompress(content)
 
 
-def _tables(path: Path, config: DataConfig, wanted: Sequence[str], folder: Path) -> Tables:
+def _tables(path: Path, config: DataConfig, wanted: Sequence[str]) -> Tables:
     content = _content(path)
     if content.startswith(b"SIMPLE  ="):
         return _fits(content)
@@ -107,7 +108,7 @@ def _tables(path: Path, config: DataConfig, wanted: Sequence[str], folder: Path)
         return _workbook(content, config, wanted)
     if b"<VOTABLE" in content[:10_000]:
         return _votable(content)
-    readme = folder / config.readme if config.readme else path.with_name("ReadMe")
+    readme = resolve_path(config.readme) if config.readme else path.with_name("ReadMe")
     name = path.name.removesuffix(".gz")
     if config.readme or (readme.is_file() and _describes(readme, name)):
         return {"1": lambda: _cds(_text(content), readme, name)}

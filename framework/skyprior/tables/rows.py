@@ -3,7 +3,6 @@
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import attrs
@@ -13,7 +12,8 @@ from skyprior.config import DataConfig, Range
 from skyprior.data import Column, Data, Source
 from skyprior.errors import InputError, located, unknown
 from skyprior.lazy import Array
-from skyprior.model import Model
+from skyprior.model import CatalogueModel, Model
+from skyprior.paths import resolve_path
 from skyprior.tables import cells
 from skyprior.tables.formats import read_file, read_memory
 from skyprior.tables.roles import assign_roles, check_roles
@@ -27,7 +27,7 @@ SENTINELS = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -99999, -1234)
 PAIRED_SENTINEL = -20
 
 
-def read_data(model: Model, config: DataConfig, table: object, folder: Path) -> Data:
+def read_data(model: Model, config: DataConfig, table: object) -> Data:
     """The model's rows from `table` or, if that is None, from the file that the config names."""
     columns = model.columns()
     check_roles(columns, config.columns)
@@ -36,16 +36,22 @@ def read_data(model: Model, config: DataConfig, table: object, folder: Path) -> 
     name = config.path or "the data"
     with located(name):
         if table is None:
-            path = folder / Path(name).expanduser()
-            sheet = read_file(path, config, _wanted(columns, config), folder)
+            sheet = read_file(resolve_path(name), config, _wanted(columns, config))
         else:
             sheet = read_memory(table)
         data = _Reader(sheet, config).read(name, columns)
     data = model.usable_rows(data)
-    _check_values(data, columns, config)
+    _refuse_sentinels(data, columns, config)
     data.require_rows(model.fewest_rows)
-    for role in data.labels:
-        data = _tidy_labels(data, role, config)
+    for column in columns:
+        if column.role not in data:
+            continue
+        if column.kind == "label":
+            data = _tidy_labels(data, column.role, config)
+        # In a catalogue, one object's bad error costs only that object its fit.
+        elif column.kind == "error" and not isinstance(model, CatalogueModel):
+            problem = "is a negative error. Correct it, or leave the row out with data.select."
+            data.refuse(data[column.role] < 0, column.role, problem)
     return data
 
 
@@ -79,16 +85,26 @@ class _Reader:
             absent = cells.is_missing(self._cells(column_name, data.rows), config)
             data = data.leave_out(absent, f"no {column_name}")
         arrays, labels = {}, {}
+        limit_roles = {column.of: column.role for column in columns if column.kind == "limit"}
+        marks = {}
         for column in columns:
-            if (value := roles.get(column.role)) is None:
-                continue
+            role, value = column.role, roles.get(column.role)
             if not isinstance(value, str):
-                arrays[column.role] = np.full(data.size, value)
-            elif column.kind == "label":
-                found = self._cells(value, data.rows)
-                arrays[column.role], labels[column.role] = cells.as_labels(found, config)
-            else:
-                arrays[column.role] = self._numbers(value, data.rows)
+                arrays |= {} if value is None else {role: np.full(data.size, value)}
+                continue
+            found = self._cells(value, data.rows)
+            with self._naming_cell(value, data.rows):
+                if column.kind in ("label", "id"):
+                    arrays[role], labels[role] = cells.as_labels(found, config)
+                elif column.kind == "limit":
+                    arrays[role] = cells.as_limit_flags(found)
+                else:
+                    if role in limit_roles:
+                        found, marks[limit_roles[role]] = cells.split_limit_marks(found)
+                    arrays[role] = cells.as_numbers(found, config, sheet.separator)
+        for role, marked in marks.items():
+            if marked is not None:
+                arrays[role] = np.where(marked != 0, marked, arrays.get(role, 0.0))
         return attrs.evolve(data, arrays=arrays, labels=labels)
 
     def _cells(self, name: str, rows: Array) -> "pa.Array":
@@ -124,23 +140,20 @@ class _Reader:
         return np.isin(codes[rows], np.flatnonzero(np.isin(labels, texts)))
 
 
-def _check_values(data: Data, columns: Sequence[Column], config: DataConfig) -> None:
+def _refuse_sentinels(data: Data, columns: Sequence[Column], config: DataConfig) -> None:
     sentinels = [mark for mark in SENTINELS if mark not in config.not_missing]
     remedy = (
         "looks like a marker for a missing value. List it in data.missing to leave such values "
         "out or, if it is real, in data.not_missing."
     )
     for column in columns:
-        if column.kind == "label" or column.role not in data:
+        if column.kind not in ("number", "error") or column.role not in data:
             continue
         values = data[column.role]
-        data.refuse(cells.equals_any(values, sentinels), column.role, remedy)
-        if column.kind == "error":
-            if column.of and column.of in data:
-                paired = (values == PAIRED_SENTINEL) & (data[column.of] == PAIRED_SENTINEL)
-                data.refuse(paired, column.role, remedy)
-            problem = "is a negative error. Correct it, or leave the row out with data.select."
-            data.refuse(values < 0, column.role, problem)
+        suspect = cells.equals_any(values, sentinels)
+        if column.kind == "error" and column.of and column.of in data:
+            suspect |= (values == PAIRED_SENTINEL) & (data[column.of] == PAIRED_SENTINEL)
+        data.refuse(suspect, column.role, remedy)
 
 
 def _tidy_labels(data: Data, role: str, config: DataConfig) -> Data:

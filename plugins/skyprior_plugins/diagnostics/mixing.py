@@ -29,19 +29,23 @@ def _judge(
     fail: float,
     remedy: str,
     form: str = ".3g",
-) -> Finding:
+) -> Iterator[Finding]:
     """Judge the worst parameter against the limits for a warning and for a failure."""
+    if values.empty:
+        return
     if values.isna().any():
-        return Finding("fail", f"{what} is undefined for {values.isna().idxmax()}.", _STUCK)
+        yield Finding("fail", f"{what} is undefined for {values.isna().idxmax()}.", _STUCK)
+        return
     sign = 1 if bound == "at most" else -1
     worst = (sign * values).idxmax()
     value = (sign * values).max()
     seen = f"{what} is {sign * value:{form}} for {worst}"
     if value > sign * fail:
-        return Finding("fail", f"{seen}; it must be {bound} {fail:g}.", remedy)
-    if value > sign * warn:
-        return Finding("warn", f"{seen}; it should be {bound} {warn:g}.", remedy)
-    return Finding("pass", f"{seen}, the worst parameter.")
+        yield Finding("fail", f"{seen}; it must be {bound} {fail:g}.", remedy)
+    elif value > sign * warn:
+        yield Finding("warn", f"{seen}; it should be {bound} {warn:g}.", remedy)
+    else:
+        yield Finding("pass", f"{seen}, the worst parameter.")
 
 
 @attrs.frozen(kw_only=True)
@@ -57,10 +61,10 @@ class RHat(Diagnostic):
     )
 
     def examine(self, result: "DataTree") -> Iterator[Finding]:
-        fail = min(self.fail_above, skyprior.settings(result)["sampler"]["max_rhat"])
+        fail = min(self.fail_above, skyprior.settings(result)["sampler"].get("max_rhat", math.inf))
         remedy = "Sample for longer. If it persists, the posterior may have several modes."
         values = skyprior.statistic(result, "rhat")
-        yield _judge("R-hat", values, "at most", self.warn_above, fail, remedy, ".3f")
+        yield from _judge("R-hat", values, "at most", self.warn_above, fail, remedy, ".3f")
 
 
 @attrs.frozen(kw_only=True)
@@ -75,10 +79,13 @@ class Ess(Diagnostic):
 
     def examine(self, result: "DataTree") -> Iterator[Finding]:
         sampler = skyprior.settings(result)["sampler"]
-        for part, target in (("bulk", sampler["min_ess"]), ("tail", sampler["min_tail_ess"])):
+        for part, target in (
+            ("bulk", sampler["min_ess"]),
+            ("tail", sampler.get("min_tail_ess", 0)),
+        ):
             values, fail = skyprior.statistic(result, f"ess_{part}"), max(self.fail_below, target)
             what = f"The {part} ESS"
-            yield _judge(what, values, "at least", self.warn_below, fail, _LONGER, ".0f")
+            yield from _judge(what, values, "at least", self.warn_below, fail, _LONGER, ".0f")
 
 
 @attrs.frozen(kw_only=True)
@@ -93,7 +100,7 @@ class Autocorrelation(Diagnostic):
         draws = result["posterior"].sizes["draw"]
         values = skyprior.statistic(result, "autocorr_time")
         what = "The autocorrelation time, in draws,"
-        yield _judge(what, values, "at most", draws / self.min_lengths, draws / 5, _LONGER)
+        yield from _judge(what, values, "at most", draws / self.min_lengths, draws / 5, _LONGER)
 
 
 @attrs.frozen(kw_only=True)
@@ -110,4 +117,4 @@ class MonteCarloError(Diagnostic):
             skyprior.statistic(result, "autocorr_time") / sizes["chain"] / sizes["draw"]
         ) ** 0.5
         what = "The Monte Carlo error, in posterior standard deviations,"
-        yield _judge(what, share, "at most", self.warn_above, math.inf, _LONGER, ".3f")
+        yield from _judge(what, share, "at most", self.warn_above, math.inf, _LONGER, ".3f")

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skyprior import Parameter
+from skyprior import Bounds, Parameter, squeeze
 from skyprior.lazy import Array, jnp, namespace
+from skyprior_plugins.regression.knee import Knee
 from skyprior_plugins.regression.locating import Located
-from skyprior_plugins.regression.squeezing import Bounds, Knee, squeeze
 from skyprior_plugins.regression.warping import Warp, least_squares, powers, trial_points
 
 _DEGREE = 5

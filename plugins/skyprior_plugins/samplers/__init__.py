@@ -1,11 +1,12 @@
 """The built-in samplers."""
 
 from skyprior import Sampler, hookimpl
+from skyprior_plugins.samplers.importance import Importance
 from skyprior_plugins.samplers.nuts import Nuts
 
-__all__ = ["Nuts"]
+__all__ = ["Importance", "Nuts"]
 
 
 @hookimpl
 def skyprior_components() -> list[type[Sampler]]:
-    return [Nuts]
+    return [Nuts, Importance]

@@ -1,4 +1,4 @@
-"""Maps from a standard normal coordinate onto a parameter's range. Works in NumPy and in JAX."""
+"""Map a standard normal coordinate onto a parameter's range. Works in NumPy and in JAX."""
 
 from typing import NamedTuple
 
@@ -43,26 +43,3 @@ def squeeze(free: Array, loc: Array, scale: Array, bounds: Bounds) -> tuple[Arra
 
 def _softplus(x: Array) -> Array:
     return namespace(x).logaddexp(0.0, x)
-
-
-class Knee(NamedTuple):
-    """Standard deviations, as angles: asinh(value / knee).
-
-    Data can tell one from zero only above about its knee. In its log, the likelihood would rise
-    there as a wall, which makes NUTS diverge.
-    """
-
-    knee: Array
-    bounds: Bounds
-
-    @classmethod
-    def of(cls, knee: Array, lower: Array, upper: Array) -> "Knee":
-        """From the range of the values themselves."""
-        return cls(np.asarray(knee), Bounds.of(*np.arcsinh(np.divide([lower, upper], knee))))
-
-    def values(self, angle: Array) -> tuple[Array, Array]:
-        """The values at these angles, and their slopes in the angle."""
-        grown = namespace(angle).expm1(angle)
-        shrunk = 1 / (1 + grown)
-        sinh = 0.5 * grown * (1 + shrunk)
-        return self.knee * sinh, self.knee * (sinh + shrunk)
