@@ -17,7 +17,7 @@ import skyprior
 from skyprior_plugins.lines.mocks import simulate_catalogue
 
 OBJECTS = 10_000
-PEER_OBJECTS = {"emcee": 16, "numpyro": 256}
+PEER_OBJECTS = {"emcee": 12, "numpyro": 128}
 MODELS = {"default": "", "preset": 'preset = "shinn2022"'}
 
 

@@ -25,7 +25,10 @@ def test_links_lead_somewhere(page):
 
 def test_every_component_and_data_key_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
-    for name in [*(entry.component.name for entry in installed().entries), *option_names(DataConfig)]:
+    for name in [
+        *(entry.component.name for entry in installed().entries),
+        *option_names(DataConfig),
+    ]:
         assert f"`{name}`" in manual
 
 
@@ -45,7 +48,9 @@ def test_run_files_in_the_manual_are_valid(page):
 
 def test_the_calibration_and_curve_in_the_manual_load(tmp_path):
     model = {"name": "line-emission"}
-    for key, text in zip(("calibration", "attenuation"), blocks("lines.md", "toml")[1:], strict=True):
+    for key, text in zip(
+        ("calibration", "attenuation"), blocks("lines.md", "toml")[1:], strict=True
+    ):
         model[key] = str(tmp_path / f"{key}.toml")
         (tmp_path / f"{key}.toml").write_text(text)
     problem = plan(model, {"hbeta": [5], "hbeta_err": [1]}).problem

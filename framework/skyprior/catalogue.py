@@ -73,7 +73,7 @@ class _Catalogue:
         if not fits:
             return indices, {}
         chains, stored = self._draws.shape[1:3]
-        draws = np.empty((len(self._names), len(fits), chains, self._kept // chains))
+        draws: Array = np.empty((len(self._names), len(fits), chains, self._kept // chains))
         for column, samples in enumerate(fits.values()):
             for row, name in enumerate(self._names):
                 draws[row, column] = _evenly(samples.values[name], draws.shape[-1])
@@ -91,7 +91,8 @@ class _Catalogue:
         )
 
     def _annotations(self, draws: Arrays, indices: Array) -> Arrays:
-        problem, moments = self._plan.problem, {}
+        problem = self._plan.problem
+        moments: Arrays = {}
         for name in self._model.headline() or problem.sampled:
             moments |= {
                 f"{name}_mean": draws[name].mean(axis=1),

@@ -36,7 +36,7 @@ def fingerprint(target: Target, sampler: Sampler, arrays: Any) -> list[str] | No
             )
             for name, p in problem.sampled.items()
         ),
-        f"{structure} {[(np.shape(leaf), np.result_type(leaf)) for leaf in leaves]}",
+        f"{structure} {[(leaf.shape, leaf.dtype) for leaf in leaves]}",
         str(target.size),
     ]
 

@@ -46,7 +46,7 @@ class Programs:
             self._arrays = jax.device_put(jax.tree.map(np.array, arrays), self._device)
             self._compile()
         self._terms = jax.jit(lambda arrays, position: self._bound(arrays).terms(position))
-        self._kept = {
+        self._kept: dict[str, Any] = {
             name: (..., *map(slice, target.problem.shape(name))) for name in target.problem.declared
         }
 

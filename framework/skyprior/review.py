@@ -63,7 +63,7 @@ def review(result: DataTree, model: Model, diagnostics: Iterable[Diagnostic]) ->
 
 
 def _objects(result: DataTree) -> Finding:
-    objects = result.children["objects"]
+    objects = result.children["objects"].to_dataset()
     fitted, total = int(objects["fitted"].sum()), objects.sizes["object"]
     notes = Counter(str(note) for note in objects["note"].values if note)
     message = f"{fitted:,} of {counted(total, 'object')} fitted."

@@ -44,7 +44,7 @@ def summary(result: xr.DataTree | PathLike) -> pd.DataFrame:
         blocks.append(pd.DataFrame(np.transpose(columns), names, ["mean", "sd", *QUANTILES]))
     recorded = {
         str(name): statistic(result, name).values
-        for name in result["convergence"]["statistic"].values
+        for name in np.asarray(result["convergence"]["statistic"])
     }
     return pd.concat(blocks).assign(**recorded).rename_axis("parameter")
 
@@ -61,7 +61,7 @@ def _object_table(result: xr.DataTree) -> pd.DataFrame:
 
 
 def _catalogue_text(result: xr.DataTree, everything: bool) -> list[str]:
-    quantiles, objects = result.children["summary"], result.children["objects"]
+    quantiles, objects = (result.children[name].to_dataset() for name in ("summary", "objects"))
     flags = [name for name, x in objects.data_vars.items() if x.dtype == bool and name != "fitted"]
     total = objects.sizes["object"]
 
@@ -83,8 +83,9 @@ def _catalogue_text(result: xr.DataTree, everything: bool) -> list[str]:
             and not str(name).endswith(("_mean", "_sd"))
         ]
         return [table, "\n".join([f"Flags: {remarks(0) or 'none'}", *extras])]
-    names = list(json.loads(result.attrs["headline"]) or quantiles.data_vars)
-    shown = range(total if everything else min(total, _MOST_OBJECTS_SHOWN))
+    names = [*map(str, json.loads(result.attrs["headline"]) or quantiles.data_vars)]
+    fitted_first = np.argsort(~objects["fitted"].values, kind="stable")
+    shown = np.arange(total) if everything else np.sort(fitted_first[:_MOST_OBJECTS_SHOWN])
     labels = objects["object"].values
     rows = [
         [str(labels[i]), *(cell for name in names for cell in estimate(name, i))] for i in shown

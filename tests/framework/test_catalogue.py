@@ -47,11 +47,11 @@ def test_each_object_gets_its_own_posterior_with_both_modes(result):
         density = stats.norm.pdf(grid, 0.5) * stats.norm.pdf(
             grid**2, TABLE["value"][index], TABLE["error"][index]
         )
-        draws = result.posterior.root.isel(object=index)
+        draws = result.posterior["root"].isel(object=index)
         assert (draws < 0).mean() == pytest.approx(
             density[grid < 0].sum() / density.sum(), abs=0.04
         )
-        assert result["summary"].root[index, 3] == pytest.approx(
+        assert result["summary"]["root"][index, 3] == pytest.approx(
             np.quantile(draws, 0.84), abs=0.005
         )
 
@@ -75,7 +75,7 @@ def test_draws_do_not_depend_on_chunks_cores_or_the_other_rows(result, monkeypat
     monkeypatch.setattr(catalogue, "_OBJECTS_PER_CHUNK", 1)
     monkeypatch.setattr(catalogue, "cores", lambda: 1)
     alone = skyprior.fit(Root(), TABLE, seed=0, select={"value": 2})
-    np.testing.assert_array_equal(alone.posterior.root[..., 0], result.posterior.root[..., 4])
+    np.testing.assert_array_equal(alone.posterior["root"][..., 0], result.posterior["root"][..., 4])
 
 
 @pytest.mark.parametrize(("limit", "draws"), [(600, 100), (60, 0)])
@@ -96,7 +96,7 @@ def test_a_large_catalogue_thins_its_draws_and_keeps_its_quantiles(
 def test_an_object_that_does_not_converge_is_never_given_a_value(sampler):
     with pytest.warns(skyprior.UntrustedFitWarning, match="0 of 1 object fitted.*max_draws"):
         result = skyprior.fit(Root(), {"value": [1], "error": [0.05]}, sampler=sampler, seed=0)
-    assert result["summary"].root.isnull().all()
+    assert result["summary"]["root"].isnull().all()
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".ecsv", ".fits"])
@@ -111,7 +111,7 @@ def test_the_table_of_objects_is_written_and_names_stay_text(result, tmp_path, c
         if suffix == ".fits"
         else Table.read(path).to_pandas()
     )
-    np.testing.assert_allclose(table["root_median"], result["summary"].root.sel(quantile=0.5))
+    np.testing.assert_allclose(table["root_median"], result["summary"]["root"].sel(quantile=0.5))
     assert table["object"][[0, 1, 3]].tolist() == [
         "'=1+1" if suffix == ".csv" else "=1+1",
         "0012",

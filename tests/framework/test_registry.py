@@ -5,6 +5,7 @@ import pytest
 
 import skyprior
 from skyprior import InputError, Model, registry
+from skyprior.structure import fields
 from support import Mean
 
 
@@ -48,4 +49,4 @@ def test_every_public_name_resolves_and_is_documented():
 def test_every_built_in_option_has_help():
     assert not registry.installed().broken
     for entry in registry.installed().entries:
-        assert all(field.metadata["help"] for field in attrs.fields(entry.component))
+        assert all(field.metadata["help"] for field in fields(entry.component))

@@ -42,7 +42,7 @@ def test_the_preset_gives_the_reference_medians(flux_prior, medians):
 
 
 def test_the_example_grid_shows_the_drop_in_the_sfr_overestimate(capsys):
-    table = runpy.run_path(ROOT / "examples" / "shinn2022_grid.py")["table"]
+    table = runpy.run_path(str(ROOT / "examples" / "shinn2022_grid.py"))["table"]
     assert len(table.dropna()) == 36
     assert 6.5 < float(re.search(r"([\d.]+)-fold", capsys.readouterr().out)[1]) < 10
 
@@ -76,16 +76,19 @@ def default_model_by_quadrature(row, grids, lines):
     nodes, weights = {}, {}
     for line in BLUE:
         flux, error = row[line], row[f"{line}_err"]
-        nodes[line] = midpoints(
-            np.log10(max(flux - 5 * error, 0.02 * error)), np.log10(flux + 5 * error), 41
-        )
+        # The prior's floor on H beta, after typical dust; the other lines have none.
+        floor = 0.003 * min(row[f"{each}_err"] for each in BLUE) * (1 if line == "hbeta" else 0.01)
+        ends = np.log10([max(flux - 5 * error, floor), flux + 5 * error])
+        nodes[line] = midpoints(*ends, 121)
         weights[line] = stats.norm.pdf(10 ** nodes[line], flux, error)
     posterior = np.zeros_like(z)
     scatter = stats.multivariate_normal([0, 0], CURTI.joint_scatter(["R2", "R3"]))
     oii, hbeta, oiii = np.meshgrid(*nodes.values(), indexing="ij")
     weight = np.einsum("i,j,k->ijk", *weights.values()).ravel()
     ratios = np.stack([oii - hbeta, oiii - hbeta], axis=-1).reshape(-1, 2)
-    mass, *edges = np.histogram2d(*ratios.T, bins=70, weights=weight)
+    spans = zip(ratios.min(axis=0).clip(-2), ratios.max(axis=0).clip(None, 1.5), strict=True)
+    bins = [np.linspace(low, high, max(int((high - low) / 0.07), 15)) for low, high in spans]
+    mass, *edges = np.histogram2d(*ratios.T, bins=bins, weights=weight)
     moments = [np.histogram2d(*ratios.T, bins=edges, weights=weight * r)[0] for r in ratios.T]
     expected = np.stack(
         [
@@ -94,7 +97,7 @@ def default_model_by_quadrature(row, grids, lines):
         ],
         axis=-1,
     )
-    for index in zip(*np.nonzero(mass > 1e-6 * mass.max()), strict=True):
+    for index in zip(*np.nonzero(mass > 1e-4 * mass.max()), strict=True):
         centre = np.array([moment[index] for moment in moments]) / mass[index]
         posterior += mass[index] * scatter.pdf(centre - expected)
     if "halpha" in lines:  # Only at high signal-to-noise, where the decrement is Gaussian.
@@ -117,7 +120,7 @@ def default_model_by_quadrature(row, grids, lines):
 def test_the_default_model_agrees_with_quadrature(significance, lines, ebv_range):
     table = galaxy([7.65, 8.1, 8.75], significance=significance, lines=lines)
     fitted = fit(table, sampler={"min_ess": 20_000})
-    grids = {"metallicity": midpoints(7.6, 8.9, 65), "ebv": midpoints(*ebv_range, 125)}
+    grids = {"metallicity": midpoints(7.6, 8.9, 260), "ebv": midpoints(*ebv_range, 250)}
     for index in range(3):
         row = {name: values[index] for name, values in table.items()}
         assert_matches(fitted.iloc[index], grids, default_model_by_quadrature(row, grids, lines))
@@ -323,7 +326,9 @@ def test_ngc_4047_runs_as_it_is_and_matches_the_authors_attenuation(tmp_path):
     table, theirs = skyprior.summary(result), Table.read(path, path="flux_elines").to_pandas()
     assert len(table) == 5544
     assert skyprior.trusted(result)
-    assert set(table["note"]) == {"", "no line measured", "no line above its error"}
+    assert (table["note"] == "no line measured").sum() == theirs["flux_Halpha"].isna().sum()
+    assert (table["note"] != "").tolist() == table["metallicity_median"].isna().tolist()
+    assert table["note"].str.contains("cap on draws").mean() < 0.001
     good = (theirs["flux_Hbeta"] > 10 * theirs["e_flux_Hbeta"]).to_numpy()
     ours = 2.5 * np.log10(table["reddening_halpha_median"].to_numpy())
     difference = (ours - theirs["flux_AHa_corr"].to_numpy())[good]
@@ -334,7 +339,7 @@ def test_ngc_4047_runs_as_it_is_and_matches_the_authors_attenuation(tmp_path):
 
 @pytest.mark.parametrize("name", ["curti2020", "maiolino2008"])
 def test_the_shipped_covariance_is_the_desi_estimate(name):
-    desi = runpy.run_path(ROOT / "benchmarks" / "desi.py")
+    desi = runpy.run_path(str(ROOT / "benchmarks" / "desi.py"))
     relations = skyprior.build(Calibration, name).relations()
     sample = desi["usable"](desi["read"](shared("data/lines")), relations)
     np.testing.assert_allclose(
@@ -343,6 +348,6 @@ def test_the_shipped_covariance_is_the_desi_estimate(name):
 
 
 def test_direct_abundances_fall_within_the_error_bars():
-    desi = runpy.run_path(ROOT / "benchmarks" / "desi.py")
+    desi = runpy.run_path(str(ROOT / "benchmarks" / "desi.py"))
     found = desi["cross_validate"](desi["usable"](desi["read"](shared("data/lines")), CURTI), CURTI)
     assert 0.60 <= found["inside"] <= 0.76

@@ -11,7 +11,7 @@ import numpy as np
 from skyprior.config import DataConfig, Range
 from skyprior.data import Column, Data, Source
 from skyprior.errors import InputError, located, unknown
-from skyprior.lazy import Array
+from skyprior.lazy import Array, Arrays
 from skyprior.model import CatalogueModel, Model
 from skyprior.paths import resolve_path
 from skyprior.tables import cells
@@ -84,7 +84,8 @@ class _Reader:
         for column_name in config.require:
             absent = cells.is_missing(self._cells(column_name, data.rows), config)
             data = data.leave_out(absent, f"no {column_name}")
-        arrays, labels = {}, {}
+        arrays: Arrays = {}
+        labels: Arrays = {}
         limit_roles = {column.of: column.role for column in columns if column.kind == "limit"}
         marks = {}
         for column in columns:

@@ -18,6 +18,7 @@ DUST_PRIOR = {"df": 4, "mean": 0.2, "scale": 0.2, "lower": 0, "upper": 5}
 AMPLITUDE_RANGE = {"lower": 1e-2, "upper": 1e18}
 """Intrinsic H beta, in units of the object's smallest error, so that flux units don't matter."""
 
+_WEAK_EVIDENCE = 32.0
 _ALWAYS = ("oii3727", "hbeta", "oiii5007", "halpha")
 
 
@@ -117,7 +118,8 @@ class Generative(Variant):
             metallicity, slope = data["metallicity"].place(position[0])
             params, log_jacobian = {"metallicity": metallicity}, 0.0
             offset, response, factor = data["gaussian"]
-            steps, scores = self._expected_steps(metallicity, data), []
+            steps = self._expected_steps(metallicity, data)
+            scores: list[Array] = []
             for i, name in enumerate(names):
                 loc = offset[i] + _dot(response[i], steps) + _dot(factor[i], scores)
                 ends = data["bounds"].get(name, Bounds(None, None))
@@ -146,13 +148,19 @@ class Generative(Variant):
             terms.append(
                 (np.array([name == "ebv" for name in names], float), dust.loc, dust.scale**-2)
             )
+        # Near the noise, the posterior has a tail to zero flux in which no line pins a ratio.
+        evidence = sum(np.maximum(each.significance, 0) ** 2 for each in measured(data).values())
+        trust = 1 / (1 + (_WEAK_EVIDENCE / (evidence + 1)) ** 4)
         for line, each in measured(data).items():
             ratio = np.maximum(each.significance, 0)
             # A weak line bounds its log flux from above only, so it is given little weight.
             value = np.log(each.error * np.maximum(ratio, 1) / LINES[line].factor)
-            terms.append((loadings(line, True), value, ratio**4 / (ratio**2 + 4)))
+            terms.append((loadings(line, True), value, trust * ratio**4 / (ratio**2 + 4)))
         steps = np.array(
-            [loadings(a, False) - loadings(b, False) for a, b in map(BASIS.get, self.ratios(data))]
+            [
+                loadings(a, False) - loadings(b, False)
+                for a, b in (BASIS[name] for name in self.ratios(data))
+            ]
         )
         whitening = self._whitening(data)
         pulls = steps.T @ whitening.T @ whitening

@@ -43,7 +43,9 @@ def simulate_catalogue(
         fluxes[line] = reference * 10 ** (relations.log_ratio(name, metallicity) + offset)
     tied = {line: LINES[line].factor * fluxes[LINES[line].parent] for line in ("hbeta", *lines)}
     observed = _reddened(tied, ebv, list(tied))
-    error = observed["hbeta"] / np.exp(rng.uniform(*np.log(significance), count))
+    error = observed["hbeta"] / prior(
+        "log-uniform", lower=significance[0], upper=significance[1]
+    ).sample(rng, count)
     table = {"true_metallicity": metallicity, "true_ebv": ebv}
     for line in lines:
         table |= {line: rng.normal(observed[line], error), f"{line}_err": error}

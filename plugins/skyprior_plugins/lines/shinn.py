@@ -141,7 +141,7 @@ class Shinn(Variant):
         bounds = {line: Bounds.of(*parameters[f"flux_{line}"].support) for line in lines}
 
         def place(position: Array, data: Arrays) -> tuple[Arrays, Array]:
-            params, log_jacobian, slope = {}, 0.0, 1.0
+            params, log_jacobian, slope = {}, jnp.zeros(()), 1.0
             for i, name in enumerate(spans):
                 params[name], own_slope = data["spans"][name].place(position[i])
                 slope *= own_slope

@@ -88,7 +88,7 @@ class Spanning(NamedTuple):
         bounds = Bounds.of(*parameter.support)
         # Bending at a bound spreads the mass near it over a long tail.
         stretch = 1.0 + 0.4 * sum(end is not None for end in bounds)
-        return cls(*map(np.asarray, (centre, width, stretch)), bounds)
+        return cls(np.asarray(centre), np.asarray(width), np.asarray(stretch), bounds)
 
     def place(self, free: Array) -> tuple[Array, Array]:
         """The value, and its slope in `free`."""
