@@ -64,13 +64,17 @@ def _load(path: Path, device: Any) -> Sequence[jax.stages.Compiled] | None:
             checksum, content = file.read(32), file.read()
         if hashlib.sha256(content).digest() != checksum:
             return None
+        uses_lapack, serialized = pickle.loads(content)
+        if uses_lapack:
+            # JAX binds LAPACK when it first lowers a call to it. Unbound, a loaded program crashes.
+            jax.jit(jax.lax.linalg.cholesky).lower(np.eye(2, dtype=np.float32))
         load = functools.partial(
             serialize_executable.deserialize_and_load,
             backend=device.client,
             execution_devices=[device],
         )
         with ThreadPoolExecutor() as pool:
-            programs = list(pool.map(lambda parts: load(*parts), pickle.loads(content)))
+            programs = list(pool.map(lambda parts: load(*parts), serialized))
     except Exception:  # Whatever is wrong with the file, compiling again is the cure.
         return None
     with contextlib.suppress(OSError):
@@ -81,7 +85,8 @@ def _load(path: Path, device: Any) -> Sequence[jax.stages.Compiled] | None:
 def _store(path: Path, programs: Sequence[jax.stages.Compiled]) -> None:
     # A read-only home, or a program that calls back into Python, only costs time.
     with contextlib.suppress(Exception):
-        content = pickle.dumps([serialize_executable.serialize(program) for program in programs])
+        uses_lapack = any("lapack_" in (program.as_text() or "lapack_") for program in programs)
+        content = pickle.dumps((uses_lapack, [*map(serialize_executable.serialize, programs)]))
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".programs", delete=False) as file:
             file.write(hashlib.sha256(content).digest() + content)

@@ -76,7 +76,7 @@ def _catalogue_text(result: xr.DataTree, everything: bool) -> list[str]:
         rows = [[str(name), *estimate(str(name), 0)] for name in quantiles.data_vars]
         table = _aligned([["parameter", "median", "95% interval"], *rows])
         extras = [
-            f"{name} = {x.item():.3g}"
+            f"{name} = {x.item():.4g}"
             for name, x in objects.data_vars.items()
             if x.dtype == float
             and np.isfinite(x.item())

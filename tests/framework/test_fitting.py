@@ -192,6 +192,15 @@ class TestCache:
         stored.write_bytes(stored.read_bytes()[:-100])
         assert self.fit(table).equals(warm)
 
+    @pytest.mark.parametrize("sampler", ['name = "importance"', 'mass_matrix = "dense"'])
+    def test_a_new_process_can_run_a_stored_program_that_calls_lapack(self, tmp_path, sampler):
+        run_file = write_run(tmp_path, f"[sampler]\n{sampler}")
+        first = skyprior.run(run_file)
+        subprocess.run(
+            [sys.executable, "-m", "skyprior", "run", run_file, "--overwrite"], check=True
+        )
+        assert skyprior.load(tmp_path / "run.nc").posterior.equals(first.posterior)
+
     def test_a_changed_prior_is_never_answered_from_the_cache(self):
         for mean in (0.0, 5.0):
             prior = {"name": "normal", "mean": mean, "sd": 1e-4}
