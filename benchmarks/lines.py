@@ -11,10 +11,10 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from timing import LIBRARY, PEERS, SKYPRIOR, machine, row, timed
 
 import skyprior
 from skyprior_plugins.lines.mocks import simulate_catalogue
+from timing import LIBRARY, PEERS, SKYPRIOR, machine, row, timed
 
 OBJECTS = 10_000
 PEER_OBJECTS = {"emcee": 12, "numpyro": 128}
@@ -42,7 +42,7 @@ def time_model(model: str, folder: Path, peers: list[str]) -> None:
         seconds = statistics.median(run.seconds for run in runs)
         report(tool, len(ess), seconds, ess.median(), runs[0].megabytes)
 
-    table = pd.DataFrame(simulate_catalogue(OBJECTS + 500, seed=1, significance=(10, 100)))
+    table = pd.DataFrame(simulate_catalogue(OBJECTS + 1000, seed=1, significance=(10, 100)))
     table = table[(table["oiii5007"] > 0) & (table["nii6584"] > 0)]  # The preset needs these.
     ours("skyprior, cold", command(table[-1:]))
     ours("skyprior, warm", command(table[:1]), repeats=5)

@@ -2,12 +2,12 @@ import re
 import tomllib
 
 import pytest
-from support import ROOT, plan
 
 import skyprior
 from skyprior.config import DataConfig, RunConfig
 from skyprior.registry import installed
 from skyprior.structure import option_names, structure
+from support import ROOT, plan
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

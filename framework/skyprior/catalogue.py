@@ -10,23 +10,25 @@ from typing import cast
 import numpy as np
 import xarray as xr
 
+from skyprior.batches import OBJECTS_PER_CHUNK, BatchPrograms
+from skyprior.chains import ChainPrograms
+from skyprior.diagnostic import Finding
 from skyprior.errors import InputError
 from skyprior.lazy import Array, Arrays
 from skyprior.loop import Progress, sample
 from skyprior.machine import cores
 from skyprior.model import CatalogueModel
 from skyprior.plan import Plan
-from skyprior.programs import Programs
 from skyprior.result import draw_groups, with_settings
 from skyprior.review import diagnose, stopping
-from skyprior.sampler import WeightedSampler
 from skyprior.samples import QUANTILES, Samples
+from skyprior.weighted import sample_weighted
 
 MAX_STORED_DRAWS = 10**7
 """The most numbers kept as draws: 80 MB. Quantiles come from all draws, stored or not."""
 
 _FEWEST_STORED = 20
-_OBJECTS_PER_CHUNK = 16
+Programs = BatchPrograms | ChainPrograms
 
 
 def fit_catalogue(plan: Plan, programs: Programs, progress: Progress) -> dict[str, xr.Dataset]:
@@ -34,8 +36,8 @@ def fit_catalogue(plan: Plan, programs: Programs, progress: Progress) -> dict[st
     catalogue = _Catalogue(plan, programs)
     indices = np.flatnonzero(catalogue.notes == "")
     # Chains already use every core, and are slow enough to report on one by one.
-    is_weighted = isinstance(plan.sampler, WeightedSampler)
-    size, workers = (_OBJECTS_PER_CHUNK, cores()) if is_weighted else (1, 1)
+    is_weighted = isinstance(programs, BatchPrograms)
+    size, workers = (OBJECTS_PER_CHUNK, cores()) if is_weighted else (1, 1)
     chunks = np.split(indices, range(size, len(indices), size))
     pool = ThreadPoolExecutor(workers)
     try:
@@ -68,7 +70,11 @@ class _Catalogue:
 
     def fit(self, indices: Array) -> tuple[Array, Arrays]:
         """Fit a chunk. Returns the objects that were fitted, and their columns of the table."""
-        fits = {index: samples for index in indices if (samples := self._fit_one(index))}
+        fits = {}
+        for index, (samples, found) in zip(indices, self._sample(indices), strict=True):
+            self.notes[index] = " ".join(f"{each.message} {each.remedy}" for each in found).strip()
+            if samples is not None and all(each.status != "fail" for each in found):
+                fits[index] = samples
         indices = np.array(list(fits), int)
         if not fits:
             return indices, {}
@@ -102,20 +108,22 @@ class _Catalogue:
         rows = {name: x[indices] if np.ndim(x) else x for name, x in arrays.items()}
         return moments | self._model.annotate(draws, rows, problem.priors)
 
-    def _fit_one(self, index: int) -> Samples | None:
-        plan = self._plan
-        seed = np.random.SeedSequence(plan.seed, spawn_key=(int(plan.problem.data.rows[index]),))
+    def _sample(self, indices: Array) -> list[tuple[Samples | None, list[Finding]]]:
+        """Each object's samples, and whatever was found wrong with them."""
+        plan, programs = self._plan, self._programs
+        rows = plan.problem.data.rows[indices]
+        seeds = [np.random.SeedSequence(plan.seed, spawn_key=(int(row),)) for row in rows]
+        if isinstance(programs, BatchPrograms):
+            return [
+                (each, stopping(each.stop)) for each in sample_weighted(programs, indices, seeds)
+            ]
         try:
-            samples = sample(self._programs.for_object(index), seed, lambda *_: None)
+            samples = sample(programs.for_object(indices[0]), seeds[0], lambda *_: None)
         except InputError as error:
-            self.notes[index] = str(error).partition(". ")[0]
-            return None
-        found = stopping(samples.stop)
-        if not found and not isinstance(plan.sampler, WeightedSampler):
-            result = with_settings(draw_groups(plan.problem, samples), plan.settings())
-            found = [each for each in diagnose(result, plan.diagnostics) if each.status != "pass"]
-        self.notes[index] = " ".join(f"{each.message} {each.remedy}" for each in found)
-        return None if any(each.status == "fail" for each in found) else samples
+            return [(None, [Finding("fail", str(error).partition(". ")[0])])]
+        result = with_settings(draw_groups(plan.problem, samples), plan.settings())
+        found = stopping(samples.stop) or diagnose(result, plan.diagnostics)
+        return [(samples, [each for each in found if each.status != "pass"])]
 
     def record(self, indices: Array, columns: Arrays) -> None:
         """Put a chunk's columns in the table."""

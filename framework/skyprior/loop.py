@@ -11,14 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from skyprior.chains import CHUNK, ChainPrograms
 from skyprior.convergence import STATISTICS, convergence
 from skyprior.errors import InputError
 from skyprior.lazy import Array, Arrays
 from skyprior.machine import cores
-from skyprior.programs import CHUNK, Programs
-from skyprior.sampler import Sampler, WeightedSampler
+from skyprior.sampler import Sampler
 from skyprior.samples import Samples, Stop
-from skyprior.weighted import sample_weighted
 
 MAX_STORED_VALUES = 2 * 10**8
 """The most numbers that a result may hold as draws: 1.6 GB."""
@@ -33,7 +32,7 @@ Progress = Callable[[str, int, int], None]
 class _Chain:
     """One chain's state, and the draws that it has kept."""
 
-    def __init__(self, programs: Programs, seed: np.random.SeedSequence) -> None:
+    def __init__(self, programs: ChainPrograms, seed: np.random.SeedSequence) -> None:
         self._programs = programs
         self._rng = np.random.default_rng(seed)
         self._state = programs.start(self._rng)
@@ -56,11 +55,9 @@ class _Chain:
         return list(self._chunks[0][part])
 
 
-def sample(programs: Programs, seed: np.random.SeedSequence, progress: Progress) -> Samples:
+def sample(programs: ChainPrograms, seed: np.random.SeedSequence, progress: Progress) -> Samples:
     """Sample until every parameter meets the sampler's targets, or a cap is reached."""
     sampler = programs.sampler
-    if isinstance(sampler, WeightedSampler):
-        return sample_weighted(programs, seed)
     began = time.monotonic()
     cap, cap_reason = _draw_cap(programs)
     chains = [_Chain(programs, s) for s in seed.spawn(sampler.chains)]
@@ -101,7 +98,7 @@ def sample(programs: Programs, seed: np.random.SeedSequence, progress: Progress)
     )
 
 
-def _draw_cap(programs: Programs) -> tuple[int, Stop]:
+def _draw_cap(programs: ChainPrograms) -> tuple[int, Stop]:
     problem, sampler = programs.target.problem, programs.sampler
     per_draw = sampler.chains * sum(math.prod(problem.shape(name)) for name in problem.declared)
     affordable = MAX_STORED_VALUES // per_draw

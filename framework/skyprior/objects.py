@@ -21,8 +21,8 @@ class Objects:
         self._ends = np.cumsum([column.shape[1] for column in columns])
         self._rows = np.concatenate(columns, axis=1, dtype=float)
 
-    def row(self, index: int) -> Array:
-        """All of one object's numbers."""
+    def row(self, index: int | Array) -> Array:
+        """All of one object's numbers, or a row for each of several."""
         return self._rows[index]
 
     def unpack(self, row: Array) -> Any:

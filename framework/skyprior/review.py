@@ -25,7 +25,7 @@ _STOPS = {
         "Raise sampler.max_draws.",
     ),
     "undefined": (
-        "The density is NaN over part of the posterior.",
+        "The density is NaN over part of the posterior, or not finite anywhere.",
         "Keep each parameter in the range where the model is defined.",
     ),
     "memory": (

@@ -1,11 +1,14 @@
-"""Take batches from a WeightedSampler, and resample them to equal weights."""
+"""Take batches from a WeightedSampler until they suffice, and resample them to equal weights."""
 
 import math
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
-from skyprior.programs import Programs
+from skyprior.batches import BatchPrograms
+from skyprior.lazy import Array, Arrays
+from skyprior.sampler import Sampler
 from skyprior.samples import Samples, Stop
 
 _DRAWS_PER_EFFECTIVE_DRAW = 2
@@ -15,34 +18,67 @@ _MOST_UNDEFINED = 0.01
 """A heavy-tailed proposal overflows now and then. More NaN than this is the model's fault."""
 
 
-def sample_weighted(programs: Programs, seed: np.random.SeedSequence) -> Samples:
-    """The ESS is Kish's, (sum of weights) ** 2 / (sum of squared weights), for all parameters."""
-    sampler, began, rng = programs.sampler, time.monotonic(), np.random.default_rng(seed)
-    state = programs.start(rng)
-    batches, log_weights = [], np.empty(0)
-    stop: Stop | None = None
-    while stop is None:
-        state, values, stats = programs.advance(state, rng)
-        batches.append(values)
-        log_weights = np.concatenate([log_weights, stats["log_weight"]])[: sampler.max_draws]
-        usable = log_weights < np.inf
-        peak = np.max(log_weights, where=usable, initial=-np.finfo(float).max)
-        weights = np.exp(log_weights - peak, np.zeros(len(usable)), where=usable)
-        ess = weights.sum() ** 2 / max(np.square(weights).sum(), 1)
-        if 1 - usable.mean() > _MOST_UNDEFINED:
-            stop = "undefined"
-        elif ess >= sampler.min_ess:
-            stop = "converged"
-        elif len(weights) == sampler.max_draws:
-            stop = "max_draws"
-        elif time.monotonic() - began > sampler.max_seconds:
-            stop = "max_seconds"
-    count = min(math.ceil(_DRAWS_PER_EFFECTIVE_DRAW * sampler.min_ess), sampler.max_draws)
-    cumulative = np.cumsum(weights)
-    ladder = (np.arange(count) + rng.uniform()) * (cumulative[-1] / count)
-    chosen = rng.permutation(np.searchsorted(cumulative, ladder))
-    draws = {
-        name: np.concatenate([batch[name] for batch in batches])[chosen][None] for name in values
-    }
-    convergence = {name: np.full((1, *each.shape[2:]), ess) for name, each in draws.items()}
-    return Samples(draws, {}, convergence, ("ess_bulk",), stop, time.monotonic() - began)
+class _Pool:
+    """One posterior's weighted draws. Their ESS is Kish's, the same for every parameter."""
+
+    def __init__(self, sampler: Sampler, seed: np.random.SeedSequence) -> None:
+        self.rng, self._sampler = np.random.default_rng(seed), sampler
+        self._batches: list[Arrays] = []
+        self._log_weights = np.empty(0)
+        self.stop: Stop | None = None
+
+    def add(self, values: Arrays, log_weights: Array, seconds: float) -> None:
+        sampler = self._sampler
+        self._batches.append(values)
+        self._log_weights = np.concatenate([self._log_weights, log_weights])[: sampler.max_draws]
+        usable = self._log_weights < np.inf
+        peak = np.max(self._log_weights, where=usable, initial=-1e300)
+        self._weights = np.exp(np.where(usable, self._log_weights - peak, -np.inf))
+        self._ess = self._weights.sum() ** 2 / max(np.square(self._weights).sum(), 1)
+        self._seconds = seconds
+        if np.count_nonzero(~usable) > _MOST_UNDEFINED * len(usable) or self._ess == 0:
+            self.stop = "undefined"
+        elif self._ess >= sampler.min_ess:
+            self.stop = "converged"
+        elif len(usable) == sampler.max_draws:
+            self.stop = "max_draws"
+        elif seconds > sampler.max_seconds:
+            self.stop = "max_seconds"
+
+    def samples(self) -> Samples:
+        assert self.stop is not None
+        count = min(
+            math.ceil(_DRAWS_PER_EFFECTIVE_DRAW * self._sampler.min_ess), self._sampler.max_draws
+        )
+        cumulative = np.cumsum(self._weights)
+        # Systematic resampling: how many rungs of an even ladder each draw's weight spans.
+        rungs = (cumulative * (count / max(cumulative[-1], 1)) + self.rng.uniform()).astype(int)
+        chosen = np.resize(np.repeat(np.arange(len(rungs)), np.diff(rungs, prepend=0)), count)
+        self.rng.shuffle(chosen)
+        draws = {
+            name: np.concatenate([batch[name] for batch in self._batches]).take(chosen, axis=0)[
+                None
+            ]
+            for name in self._batches[0]
+        }
+        convergence = {
+            name: np.full((1, *each.shape[2:]), self._ess) for name, each in draws.items()
+        }
+        return Samples(draws, {}, convergence, ("ess_bulk",), self.stop, self._seconds)
+
+
+def sample_weighted(
+    programs: BatchPrograms, indices: Array, seeds: Sequence[np.random.SeedSequence]
+) -> list[Samples]:
+    """The samples of each object in a chunk."""
+    began, pools = time.monotonic(), [_Pool(programs.sampler, seed) for seed in seeds]
+    state = programs.start(indices, [pool.rng for pool in pools])
+    while unfinished := [slot for slot, pool in enumerate(pools) if pool.stop is None]:
+        rngs = [None if pool.stop else pool.rng for pool in pools]
+        state, values, log_weights = programs.advance(indices, rngs, state)
+        # A view would keep the whole chunk's arrays alive for the sake of one slow object.
+        keep = np.asarray if 2 * len(unfinished) > len(pools) else np.array
+        for slot in unfinished:
+            batch = {name: keep(each[slot]) for name, each in values.items()}
+            pools[slot].add(batch, log_weights[slot], time.monotonic() - began)
+    return [pool.samples() for pool in pools]

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from astropy.table import Table
 from scipy import stats
-from support import VALUES, Mean
 
 import skyprior
 from skyprior import Column, catalogue
+from support import VALUES, Mean
 
 IDS = ["=1+1", "0012", "仙女座", "-5", "0012", "f"]
 
@@ -72,7 +72,7 @@ def test_an_object_that_cannot_be_fitted_gets_nan_and_a_reason_in_its_place(resu
 
 
 def test_draws_do_not_depend_on_chunks_cores_or_the_other_rows(result, monkeypatch):
-    monkeypatch.setattr(catalogue, "_OBJECTS_PER_CHUNK", 1)
+    monkeypatch.setattr(catalogue, "OBJECTS_PER_CHUNK", 1)
     monkeypatch.setattr(catalogue, "cores", lambda: 1)
     alone = skyprior.fit(Root(), TABLE, seed=0, select={"value": 2})
     np.testing.assert_array_equal(alone.posterior["root"][..., 0], result.posterior["root"][..., 4])

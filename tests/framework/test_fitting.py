@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import skyprior
-from skyprior import InputError, UntrustedFitWarning, compilation, loop, programs
+from skyprior import InputError, UntrustedFitWarning, chains, compilation, loop
 from support import VALUES, Mean, lines, write_run
 
 
@@ -116,7 +116,7 @@ def test_a_fit_leaves_the_callers_precision_and_arrays_alone():
 
 @pytest.mark.parametrize(
     ("sampler", "reason", "draws"),
-    [({"max_draws": 150}, "max_draws", 150), ({"max_seconds": 1e-9}, "warmup", 100)],
+    [({"max_draws": 150}, "max_draws", 150), ({"max_seconds": 1e-9}, "warmup", 50)],
 )
 def test_a_cap_is_obeyed_and_the_result_is_not_trusted(sampler, reason, draws):
     with pytest.warns(UntrustedFitWarning, match="Raise sampler.max_"):
@@ -186,7 +186,7 @@ class TestCache:
         table["y"] = 100 - 3 * table["y"]
         self.fit(lines([40]))
         with monkeypatch.context() as patch:
-            patch.setattr(programs.Programs, "_lower", lambda *_: pytest.fail("traced again"))
+            patch.setattr(chains.ChainPrograms, "_lower", lambda *_: pytest.fail("traced again"))
             warm = self.fit(table)
         (stored,) = (tmp_path / "cache").iterdir()
         stored.write_bytes(stored.read_bytes()[:-100])

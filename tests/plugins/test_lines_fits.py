@@ -6,11 +6,11 @@ import pytest
 from astropy import cosmology, units
 from astropy.table import QTable, Table
 from scipy import stats
-from support import ROOT, shared
 
 import skyprior
 from skyprior_plugins.lines import Calibration, Curti2020
 from skyprior_plugins.lines.mocks import FIVE_LINES, shinn_mock, simulate_catalogue
+from support import ROOT, shared
 
 CURTI = Curti2020().relations()
 BLUE = FIVE_LINES[:3]

@@ -6,7 +6,6 @@ from astropy import cosmology, units
 from astropy.table import QTable
 from hypothesis import given
 from hypothesis import strategies as st
-from support import plan
 
 import skyprior
 from skyprior import InputError, registry
@@ -20,6 +19,7 @@ from skyprior_plugins.lines import (
     flags,
 )
 from skyprior_plugins.lines.star_formation import luminosity_distance
+from support import plan
 
 TABLE = {"hbeta": [100.0], "hbeta_err": [1.0], "oiii5007": [200.0], "oiii5007_err": [1.0]}
 CALIBRATION = """

@@ -21,6 +21,7 @@ class Measurement(NamedTuple):
     error: Array
     present: Array
     limit: Array | None
+    log_peak: Array = None
 
     @classmethod
     def of(cls, data: Arrays, line: str) -> "Measurement":
@@ -36,7 +37,9 @@ class Measurement(NamedTuple):
         """Gaussian noise on the linear flux. A limit is the chance of measuring past it."""
         variance = self.error**2 if extra_variance is None else self.error**2 + extra_variance
         residual = (self.flux - model) * jax.lax.rsqrt(variance)
-        value = -0.5 * (residual**2 + jnp.log(2 * math.pi * variance))
+        value = self.log_peak - 0.5 * residual**2
+        if extra_variance is not None:
+            value -= 0.5 * jnp.log(variance * (1 / self.error**2))
         if self.limit is not None:
             value = jnp.where(
                 self.limit == 0, value, jax.scipy.special.log_ndtr(self.limit * residual)
@@ -129,7 +132,11 @@ def as_constants(measurements: dict[str, Measurement]) -> Arrays:
     return {
         f"{line}.{field}": values
         for line, measurement in measurements.items()
-        for field, values in measurement._asdict().items()
+        for field, values in measurement._replace(
+            log_peak=-np.log(math.sqrt(2 * math.pi) * measurement.error)
+        )
+        ._asdict()
+        .items()
         if values is not None
     }
 

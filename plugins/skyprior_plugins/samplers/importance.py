@@ -38,13 +38,19 @@ class Mixture(NamedTuple):
 
     def draw(self, key: Array, count: int) -> Array:
         """Each component gets its share of the draws, to within one."""
-        for_normals, for_widths, for_ladder = jax.random.split(key, 3)
+        size = self.means.shape[1]
         # Single precision halves the random bits, and leaves tails out to 5 sigma.
-        normals = jax.random.normal(for_normals, (self.means.shape[1], count), jnp.float32)
-        uniforms = jax.random.uniform(for_widths, (_FREEDOM // 2, count), jnp.float32, 1e-8)
-        chi_square = -2 * jnp.log(math.prod(uniforms))
+        _, bits = jax.lax.rng_bit_generator(
+            jnp.tile(jax.random.key_data(key), 2),
+            (size + _FREEDOM // 2 + 1, count),
+            algorithm=jax.lax.RandomAlgorithm.RNG_PHILOX,
+        )
+        uniforms = ((bits >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) * 2.0**-23
+        uniforms = jax.lax.optimization_barrier(uniforms)
+        normals = math.sqrt(2) * jax.lax.erf_inv(2 * uniforms[:size] - 1)
+        chi_square = -2 * jnp.log(math.prod(uniforms[size:-1]))
         standard = (normals * jax.lax.rsqrt(chi_square / _FREEDOM)).astype(float)
-        ladder = (jnp.arange(count) + jax.random.uniform(for_ladder)) / count
+        ladder = (jnp.arange(count) + uniforms[-1, 0].astype(float)) / count
         candidates = _apply(self.factors, standard) + self.means[..., None]
         chosen = candidates[0]
         for candidate, edge in zip(candidates[1:], jnp.cumsum(self.shares), strict=False):
@@ -153,9 +159,9 @@ class Importance(WeightedSampler):
     cacheable = True
     citation = "Cappé et al. 2008, Statistics and Computing 18, 447"
 
-    tuning_draws: int = option("Draws in each round of tuning.", 1024, at_least=256, at_most=10**6)
+    tuning_draws: int = option("Draws in each round of tuning.", 640, at_least=256, at_most=10**6)
     max_rounds: int = option("Cap on the rounds of tuning.", 40, at_least=1)
-    batch: int = option("Draws between checks of the ESS.", 1024, at_least=16, at_most=10**6)
+    batch: int = option("Draws between checks of the ESS.", 1408, at_least=16, at_most=10**6)
 
     def start(self, target: Target, position: Array, key: Array) -> Mixture:
         def tune(state: tuple[Mixture, Array, Array]) -> tuple[Mixture, Array, Array]:
