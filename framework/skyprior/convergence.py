@@ -81,7 +81,8 @@ def _ess(draws: Array) -> Array:
     """Geyer's initial monotone sequence, over all chains."""
     _, chains, length = draws.shape
     means = draws.mean(axis=2, keepdims=True)
-    padded = 1 << (2 * length - 1).bit_length()
+    # Just long enough that no lag wraps round, with only small prime factors.
+    padded = min(factor << ((2 * length - 1) // factor).bit_length() for factor in (1, 3, 5, 9, 15))
     spectrum = np.fft.rfft(draws - means, padded)
     power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
     covariance = np.fft.irfft(power, padded)[:, :length] / length

@@ -45,6 +45,9 @@ class Parameterisation(ABC):
     size: int
     arrays: Arrays
 
+    nearly_normal: bool = False
+    """Whether that is so nearly true that a short warm-up and short trajectories are enough."""
+
     reassociate: bool = False
     """Let the compiler reorder floating-point sums, which it needs to vectorise them."""
 

@@ -2,6 +2,7 @@
 
 import time
 
+import attrs
 import numpy as np
 from xarray import DataTree
 
@@ -19,8 +20,14 @@ from skyprior.weighted import sample_weighted
 
 def carry_out(plan: Plan, progress: Progress) -> DataTree:
     """The result, with its findings."""
+    target = Target.of(plan.problem)
+    if plan.sampler.warmup < 0:
+        sampler = attrs.evolve(
+            plan.sampler, warmup=100 if target.parameterisation.nearly_normal else 300
+        )
+        plan = attrs.evolve(plan, sampler=sampler)
     kind = BatchPrograms if isinstance(plan.sampler, WeightedSampler) else ChainPrograms
-    programs = kind(Target.of(plan.problem), plan.sampler)
+    programs = kind(target, plan.sampler)
     began = time.monotonic()
     if plan.problem.is_catalogue:
         groups, stop = fit_catalogue(plan, programs, progress), "by object"

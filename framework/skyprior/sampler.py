@@ -30,7 +30,12 @@ class Sampler(Component):
     kind = "sampler"
 
     chains: int = option("Independent chains, run on all cores.", 4, at_least=2, at_most=256)
-    warmup: int = option("Draws discarded from each chain.", 300, at_least=0, at_most=10**6)
+    warmup: int = option(
+        "Draws discarded from each chain; -1 means 300, or 100 for a nearly normal target.",
+        -1,
+        at_least=-1,
+        at_most=10**6,
+    )
     min_ess: float = option("Bulk effective sample size for every parameter.", 2000, above=0)
     min_tail_ess: float = option(
         "Tail effective sample size for every parameter; half of min_ess by default.",

@@ -65,9 +65,11 @@ def test_divergences(count, status):
     assert statuses(diagnostics.Divergences, result(diverging=diverging)) == {status}
 
 
-@pytest.mark.parametrize(("depth", "status"), [(4, "pass"), (10, "warn"), (np.nan, "warn")])
-def test_tree_depth(depth, status):
-    assert statuses(diagnostics.TreeDepth, result(tree_depth=np.full((4, 1000), depth))) == {status}
+@pytest.mark.parametrize(("reached", "status"), [(False, "pass"), (True, "warn"), (np.nan, "warn")])
+def test_tree_depth(reached, status):
+    assert statuses(
+        diagnostics.TreeDepth, result(reached_max_treedepth=np.full((4, 1000), reached))
+    ) == {status}
 
 
 @pytest.mark.parametrize(

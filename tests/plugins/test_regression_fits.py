@@ -143,6 +143,16 @@ def test_groups_of_one_row_and_errors_by_row():
     assert width.sel(group="G0") > 2 * width.sel(group="G4")
 
 
+def test_short_trajectories_on_many_rows_sample_the_same_posterior():
+    table = lines([8000], by_row=True)
+    short, full = (
+        skyprior.fit("ensemble-regression", table, sampler=sampler, seed=0)
+        for sampler in ({}, {"max_tree_depth": 10})
+    )
+    assert short.sample_stats.n_steps.max() == 3 < full.sample_stats.n_steps.max()
+    assert_same_posterior(short, full, ["slope", "intercept", "scatter", "true_x_sd"])
+
+
 def test_too_few_groups_for_a_population_earns_a_warning():
     result = skyprior.fit("ks-hierarchy", lines([100, 100]), seed=0)
     assert any("fewer than three groups" in f.message for f in skyprior.findings(result))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-import skyprior
 from skyprior import Diagnostic, Finding, option
 from skyprior.lazy import Array
 
@@ -52,11 +51,10 @@ class TreeDepth(Diagnostic):
     warn_above: float = option("The share of draws that earns a warning.", 0.01, at_least=0)
 
     def examine(self, result: "DataTree") -> Iterator[Finding]:
-        cap = skyprior.settings(result)["sampler"].get("max_tree_depth")
-        if (depth := _recorded(result, "tree_depth")) is None or cap is None:
+        if (reached := _recorded(result, "reached_max_treedepth")) is None:
             return
-        share = 1 - np.mean(depth < cap)
-        message = f"{share:.1%} of draws reached the tree depth cap of {cap}."
+        share = np.mean(reached)
+        message = f"{share:.1%} of draws reached the cap on tree depth."
         if share <= self.warn_above:
             yield Finding("pass", message)
         else:

@@ -129,14 +129,13 @@ def measure(data: Data, line: str, limit_sigma: float) -> tuple[Measurement, Arr
 
 def as_constants(measurements: dict[str, Measurement]) -> Arrays:
     """The flat form that `Measurement.of` reads."""
+    peaks = {
+        line: -np.log(math.sqrt(2 * math.pi) * each.error) for line, each in measurements.items()
+    }
     return {
         f"{line}.{field}": values
         for line, measurement in measurements.items()
-        for field, values in measurement._replace(
-            log_peak=-np.log(math.sqrt(2 * math.pi) * measurement.error)
-        )
-        ._asdict()
-        .items()
+        for field, values in measurement._replace(log_peak=peaks[line])._asdict().items()
         if values is not None
     }
 

@@ -50,7 +50,7 @@ class Blocks(NamedTuple):
 def padded_size(size: int, smallest: int) -> int:
     """The next of a few sizes: powers of two while padding is cheap, then finer steps."""
     power = 2 ** max(size - 1, 1).bit_length()
-    step = power // (1 if size <= 32 else 4 if size <= 256 else 8)
+    step = power // (1 if size <= 32 else 4 if size <= 64 else 8)
     return max(step * math.ceil(size / step), smallest)
 
 

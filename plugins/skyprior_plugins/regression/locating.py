@@ -20,7 +20,7 @@ _FINE, _COARSE = (32, 32, 64), (12, 12, 16)
 """The nodes in each round of zooming."""
 
 _NEGLIGIBLE = 8.0
-_MOST_GROUPS = 48
+_MOST_GROUPS = 16
 _NORMAL_INTERQUARTILE_RANGE = 1.349
 
 
@@ -126,7 +126,8 @@ def locate_population(
     scales = _scales(spread)
     count = len(spread.total)
     by_size = np.argsort(spread.log_guess)
-    chosen = by_size[np.linspace(0, count - 1, min(count, _MOST_GROUPS)).round().astype(int)]
+    kept = min(count, _MOST_GROUPS)
+    chosen = by_size[((np.arange(kept) + 0.5) * count / kept).astype(int)]
     sample = Spread(*(part[chosen] for part in spread))
 
     def given(relative_width: Array) -> tuple[Located, _Grid]:

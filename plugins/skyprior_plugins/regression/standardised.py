@@ -28,6 +28,7 @@ from skyprior_plugins.regression.warping import trial_points
 
 Parameters = Mapping[str, Parameter]
 _ROWS_WORTH_VECTORISING = 256
+_MANY_ROWS = 8000
 
 
 class _Standardised(Parameterisation):
@@ -40,6 +41,8 @@ class _Standardised(Parameterisation):
         estimates = estimate(group, count, pairs, constants["x_unit"], constants["y_unit"])
         packed = pack(group, pairs, estimates.line)
         rows = packed.weight.size if isinstance(packed, Blocks) else 0
+        # With many rows the map is all but exact, and each step is dear.
+        self.nearly_normal = rows >= _MANY_ROWS
         self.reassociate = rows >= _ROWS_WORTH_VECTORISING
         self.arrays = {name: np.asarray(value) for name, value in constants.items()}
         self.arrays["packed"] = packed

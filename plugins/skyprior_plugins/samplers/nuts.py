@@ -8,6 +8,7 @@ from skyprior import Draw, Sampler, Target, option
 from skyprior.lazy import Array, jax, jnp
 
 _FIRST_STEP_SIZE = 0.25
+_DEPTH = 10
 
 
 class State(NamedTuple):
@@ -19,11 +20,32 @@ class State(NamedTuple):
     steps: Array
 
 
+def _two_stage(log_density: Any, kinetic_energy: Any) -> Any:
+    """McLachlan's integrator: two gradients a step, for steps thrice as long on a Gaussian.
+
+    BlackJAX's own unrolls the stages, which doubles the time to compile.
+    """
+    edge, gradient = 0.1931833275037836, jax.value_and_grad(log_density)
+
+    def step(state: Any, step_size: Array) -> Any:
+        def stage(state: Any, kick: Array) -> tuple[Any, None]:
+            position = state.position + step_size / 2 * jax.grad(kinetic_energy)(state.momentum)
+            value, slope = gradient(position)
+            return type(state)(
+                position, state.momentum + kick * step_size * slope, value, slope
+            ), None
+
+        state = state._replace(momentum=state.momentum + edge * step_size * state.logdensity_grad)
+        return jax.lax.scan(stage, state, jnp.array([1 - 2 * edge, edge]))[0]
+
+    return step
+
+
 @attrs.frozen(kw_only=True)
 class Nuts(Sampler):
     """The No-U-Turn sampler, for any model with a gradient.
 
-    Warm-up follows Stan's windows. It runs inside `advance`, not through BlackJAX's own driver,
+    Warm-up has Stan's doubling windows. It runs inside `advance`, not through BlackJAX's own driver,
     so that one compiled program serves both warm-up and sampling.
     """
 
@@ -36,21 +58,23 @@ class Nuts(Sampler):
     target_accept: float = option(
         "The acceptance rate to tune for. Raise it to cure divergences.", 0.9, above=0, below=1
     )
-    max_tree_depth: int = option(
-        "A draw takes at most 2 ** max_tree_depth steps.", 10, at_least=1, at_most=15
+    max_tree_depth: int | None = option(
+        "A draw takes at most 2 ** this steps. By default 10, or short for a nearly normal target.",
+        None,
+        at_least=1,
+        at_most=15,
     )
     mass_matrix: Literal["diagonal", "dense"] = option(
         "Use dense for a few strongly correlated parameters.", "diagonal"
     )
 
     def _adapters(self) -> tuple[Any, Any]:
-        from blackjax.adaptation.mass_matrix import mass_matrix_adaptation
+        from blackjax.adaptation.metric_recipes import lookup_recipe
         from blackjax.adaptation.step_size import dual_averaging_adaptation
 
-        return (
-            dual_averaging_adaptation(self.target_accept),
-            mass_matrix_adaptation(self.mass_matrix == "diagonal"),
-        )
+        # Using gradients as well as draws, the Fisher estimate settles within a few dozen steps.
+        recipe = "fisher_diag" if self.mass_matrix == "diagonal" else "welford_dense"
+        return dual_averaging_adaptation(self.target_accept), lookup_recipe(recipe).build_core()
 
     def start(self, target: Target, position: Array, key: Array) -> State:
         import blackjax
@@ -65,13 +89,18 @@ class Nuts(Sampler):
         warming = state.steps < self.warmup
         tuned = state.step_size
         step_size = jnp.exp(jnp.where(warming, tuned.log_step_size, tuned.log_step_size_avg))
-        chain, info = blackjax.nuts.build_kernel()(
+        integrator, depth = blackjax.mcmc.integrators.velocity_verlet, self.max_tree_depth or _DEPTH
+        is_short = target.parameterisation.nearly_normal and self.max_tree_depth is None
+        if is_short:
+            # Three such steps cross a standard normal. More would only swing back.
+            integrator, depth = _two_stage, 2
+        chain, info = blackjax.nuts.build_kernel(integrator)(
             key,
             state.chain,
             target.log_density,
             step_size,
             state.mass.inverse_mass_matrix,
-            self.max_tree_depth,
+            depth,
         )
         state = state._replace(chain=chain)
         if self.warmup:
@@ -84,6 +113,7 @@ class Nuts(Sampler):
             "step_size": step_size,
             "n_steps": info.num_integration_steps,
             "tree_depth": info.num_trajectory_expansions,
+            "reached_max_treedepth": (info.num_trajectory_expansions >= depth) & (not is_short),
         }
         return state._replace(steps=state.steps + 1), Draw(chain.position, stats)
 
@@ -91,10 +121,14 @@ class Nuts(Sampler):
         from blackjax.adaptation.window_adaptation import build_schedule
 
         (restart, update_step_size, settled), (_, update_mass, new_mass) = self._adapters()
-        in_window, window_ends = build_schedule(self.warmup)[state.steps]
+        length = self.warmup
+        first, last = length // 7, max(length // 6, min(2 * length // 5, 40))
+        in_window, window_ends = build_schedule(length, first, last, first + 1)[state.steps]
         step_size = update_step_size(state.step_size, acceptance_rate)
         mass = jax.lax.cond(
-            in_window, update_mass, lambda mass, _: mass, state.mass, state.chain.position
+            in_window,
+            lambda: update_mass(state.mass, state.chain.position, state.chain.logdensity_grad),
+            lambda: state.mass,
         )
         step_size, mass = jax.lax.cond(
             window_ends,
