@@ -1,7 +1,7 @@
 """Objects a second at an ESS of 2000 for line-emission and its peers, as a Markdown table.
 
 The peers fit only the first few objects, so their start-up and compiling are off their clocks.
- See docs/benchmarks.md.
+See docs/benchmarks.md.
 """
 
 import json

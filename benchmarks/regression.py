@@ -18,7 +18,7 @@ from timing import LIBRARY, PEERS, SHARED, SKYPRIOR, Timed, machine, row, timed
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "bigiel_table7.toml"
 RUN_FILE = '[data]\npath = "{}"\n[model]\nname = "ks-hierarchy"\npreset = "shetty2013"\n'
-JAGS_STEPS = {"bigiel": 200_000, "survey": 5000}
+JAGS_STEPS = 150_000
 PEER_SEEDS = {"bigiel": 3, "survey": 1}
 
 
@@ -52,7 +52,7 @@ def time_skyprior(case: str, target: Path, other: Path, folder: Path, repeats: i
 def time_peer(case: str, peer: str, table: Path, folder: Path) -> None:
     def run(ess: int, seed: int) -> tuple[float, Timed, dict]:
         command = [sys.executable, PEERS / f"ks_{peer}.py", table, ess]
-        result = timed(command, folder / f"{peer}-{case}", SEED=seed, STEPS=JAGS_STEPS[case])
+        result = timed(command, folder / f"{peer}-{case}", SEED=seed, STEPS=JAGS_STEPS)
         said = json.loads(result.output.splitlines()[-1])
         return said.get("scaled_seconds", result.seconds - said["off_clock"]), result, said
 
@@ -61,7 +61,8 @@ def time_peer(case: str, peer: str, table: Path, folder: Path) -> None:
         row(case, label, f"{seconds:.1f}", ess, diverged, f"{result.megabytes:.0f}")
 
     if peer == "jags":
-        report("JAGS, scaled", *run(2000, 1))
+        if case == "bigiel":  # On the survey, no affordable run has an ESS to scale by.
+            report("JAGS, scaled", *run(2000, 1))
         return
     if case == "bigiel":
         report(f"{peer}, cold", *run(2000, 1))

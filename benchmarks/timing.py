@@ -21,7 +21,7 @@ class Timed(NamedTuple):
     output: str
 
 
-def timed(command: list, cache: Path, **environment: object) -> Timed:
+def timed(command: list, cache: Path, may_fail: bool = False, **environment: object) -> Timed:
     """Run a command with every tool's compile cache in `cache`. Memory is the peak resident."""
     variables = {
         key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"
@@ -44,7 +44,7 @@ def timed(command: list, cache: Path, **environment: object) -> Timed:
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
-        if status:
+        if status and not may_fail:
             raise SystemExit(f"{command} failed")
         output.seek(0)
         return Timed(seconds, usage.ru_maxrss / 1024, output.read())

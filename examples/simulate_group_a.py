@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from skyprior_plugins.regression.mocks import GROUP_A_SLOPES, simulate_group_a
+from skyprior_plugins.regression.mocks import TEST_GROUPS, simulate_test_group
 
 output = Path(sys.argv[1])
 output.parent.mkdir(parents=True, exist_ok=True)
-pd.DataFrame(simulate_group_a(seed=2013)).to_csv(output, index=False)
-print(f"Wrote {output}. The true slopes are {GROUP_A_SLOPES}, and every scatter is 0.1.")
+pd.DataFrame(simulate_test_group("A", seed=2013)).to_csv(output, index=False)
+print(f"Wrote {output}. The true slopes are {TEST_GROUPS['A'].slopes}, and every scatter is 0.1.")

@@ -45,6 +45,16 @@ def lines(sizes, seed=0, scatter=0.1, slope_sd=0.1, x_err=0.05, y_err=0.1, by_ro
     }
 
 
+def awkward(sizes, seed=0):
+    """Rows with a second predictor, correlated errors, and every pattern of limits."""
+    table, rng = lines(sizes, seed, by_row=True), np.random.default_rng(seed + 1)
+    count = sum(sizes)
+    x2 = rng.normal(0.5 * table["x"], 0.3)
+    limits = {f"{axis}_limit": rng.choice([0, 0, 0, 1, -1], count) for axis in "xy"}
+    extra = {"x2": x2, "x2_err": np.full(count, 0.1), "xy_corr": rng.uniform(-0.9, 0.9, count)}
+    return table | limits | extra | {"y": table["y"] - 0.4 * x2}
+
+
 def plan(model, table, /, priors=None, **data):
     """Everything up to sampling, for a table in memory or on disk."""
     on_disk = isinstance(table, Path)

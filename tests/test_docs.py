@@ -39,7 +39,7 @@ def test_the_plugin_example_runs():
     assert names["result"].posterior["sigma"].mean() == pytest.approx(7.5, abs=1)
 
 
-@pytest.mark.parametrize("page", ["running.md", "lines.md"])
+@pytest.mark.parametrize("page", ["running.md", "lines.md", "samples.md"])
 def test_run_files_in_the_manual_are_valid(page):
     config = structure(RunConfig, tomllib.loads(blocks(page, "toml")[0]))
     roles = {column.role for column in skyprior.build(skyprior.Model, config.model).columns()}

@@ -1,19 +1,11 @@
 """Shetty et al. 2013 in NumPyro, with the true values integrated out by hand."""
 
-import os
-
 import common
-import numpy as np
+import numpyro_chains  # isort: split
+
+import jax.numpy as jnp
 import numpyro
-
-CHAINS = len(os.sched_getaffinity(0))
-numpyro.set_host_device_count(CHAINS)
-numpyro.enable_x64()
-
-import jax  # noqa: E402
-import jax.numpy as jnp  # noqa: E402
-import numpyro.distributions as dist  # noqa: E402
-from numpyro.infer import MCMC, NUTS, init_to_median  # noqa: E402
+import numpyro.distributions as dist
 
 
 def model(group, x, x_err, y, y_err, groups):
@@ -35,22 +27,7 @@ def model(group, x, x_err, y, y_err, groups):
     numpyro.sample("y", dist.Normal(expected, jnp.sqrt(variance)), obs=y)
 
 
-table, judge = common.table(), common.Judge()
+table = common.table()
 groups = int(table["group"].max()) + 1
 # A dense mass matrix undoes the slope-intercept correlations, but needs few parameters.
-kernel = NUTS(model, dense_mass=groups < 20, init_strategy=init_to_median)
-mcmc = MCMC(
-    kernel,
-    num_warmup=500,
-    num_samples=1750 if groups < 20 else 500,
-    num_chains=CHAINS,
-    progress_bar=False,
-)
-chunks, divergences = [], 0
-while not chunks or not judge.satisfied(np.concatenate(chunks, axis=1)):
-    key = mcmc.last_state.rng_key if chunks else jax.random.key(int(os.environ["SEED"]))
-    mcmc.run(key, **table, groups=groups)
-    mcmc.post_warmup_state = mcmc.last_state
-    chunks.append(common.side_by_side(list(mcmc.get_samples(group_by_chain=True).values())))
-    divergences += int(mcmc.get_extra_fields()["diverging"].sum())
-judge.report(divergences=divergences, draws=CHAINS * sum(chunk.shape[1] for chunk in chunks))
+numpyro_chains.sample(model, groups < 20, 1750 if groups < 20 else 500, **table, groups=groups)

@@ -9,7 +9,7 @@ import emcee
 import lines_models
 import numpy as np
 
-NAME, WALKERS, STEPS = os.environ["MODEL"], 128, 250
+NAME, WALKERS, STEPS = os.environ["MODEL"], 64, 250
 
 
 def fit(arguments: tuple) -> float:
@@ -23,15 +23,15 @@ def fit(arguments: tuple) -> float:
 
     np.random.seed(seed)
     start = lines_models.start(NAME, flux, error)
-    start = start + 0.03 * np.random.normal(size=(WALKERS, len(start)))
+    start = start + 0.01 * np.random.normal(size=(WALKERS, len(start)))
     sampler = emcee.EnsembleSampler(WALKERS, start.shape[1], log_density, vectorize=True)
     sampler.run_mcmc(start, STEPS)
     ess = 0.0
-    while ess < judge.target and sampler.iteration < 40 * STEPS:
+    while not ess >= judge.target and sampler.iteration < 60 * STEPS:
         sampler.run_mcmc(None, STEPS)
         chain = sampler.get_chain(discard=STEPS, thin=5)
         ess = chain[..., 0].size / emcee.autocorr.integrated_time(chain, tol=0).max()
-    return ess
+    return float(np.nan_to_num(ess))
 
 
 judge = common.Judge()

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from skyprior.model import Parameter as Parameter
     from skyprior.model import Parameterisation as Parameterisation
     from skyprior.paths import resolve_path as resolve_path
+    from skyprior.printout import summary_text as summary_text
     from skyprior.priors import POSITIVE as POSITIVE
     from skyprior.priors import Interval as Interval
     from skyprior.priors import Prior as Prior
@@ -48,7 +49,6 @@ if TYPE_CHECKING:
     from skyprior.storage import load as load
     from skyprior.storage import save as save
     from skyprior.summaries import summary as summary
-    from skyprior.summaries import summary_text as summary_text
     from skyprior.target import Target as Target
 
 _EXPORTS = {
@@ -62,13 +62,14 @@ _EXPORTS = {
     "hookspecs": ["hookimpl"],
     "model": ["CatalogueModel", "Model", "Parameter", "Parameterisation"],
     "paths": ["resolve_path"],
+    "printout": ["summary_text"],
     "priors": ["POSITIVE", "Interval", "Prior", "Rescaled"],
     "registry": ["build", "prior"],
     "result": ["findings", "settings", "statistic", "trusted"],
     "sampler": ["Draw", "Sampler", "WeightedSampler"],
     "squeezing": ["Bounds", "squeeze"],
     "storage": ["load", "save"],
-    "summaries": ["summary", "summary_text"],
+    "summaries": ["summary"],
     "target": ["Target"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -64,7 +64,7 @@ class BatchPrograms(Programs):
 
         return jax.jit(mapped)
 
-    def _lower(self, single_kernel: bool) -> list[jax.stages.Lowered]:
+    def _lower(self) -> list[jax.stages.Lowered]:
         def advance(arrays: Any, leaves: list[Array], key: Array) -> Any:
             target = self._bound(arrays)
             state, batch = self.sampler.advance(target, self._whole_state(leaves), wrap_key(key))

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from skyprior import tuning
 from skyprior.errors import InputError
 from skyprior.lazy import Array, Arrays
 from skyprior.programs import Programs, random_key, wrap_key
@@ -46,28 +45,20 @@ class ChainPrograms(Programs):
             state, values, stats = self._advance(self._arrays, state, random_key(rng))
             return state, self._unpadded(values), {name: np.asarray(x) for name, x in stats.items()}
 
-    def _suits_single_kernel(self) -> bool:
-        return tuning.wants_single_kernel(self.target.parameterisation, self._device.platform)
-
-    def _lower(self, single_kernel: bool) -> list[jax.stages.Lowered]:
+    def _lower(self) -> list[jax.stages.Lowered]:
         def start(arrays: Any, position: Array, key: Array) -> Any:
             leaves = self._first_state(arrays, position, key)
             finite = jnp.isfinite(self._bound(arrays).log_density(position))
             return leaves, finite & ~jnp.any(jnp.array([jnp.isnan(x).any() for x in leaves]))
 
-        def steps(arrays: Any, state: Any, keys: Array) -> Any:
-            target = self._bound(arrays)
-            return jax.lax.scan(
-                lambda state, key: self.sampler.advance(target, state, key), state, keys
-            )
-
         def advance(arrays: Any, leaves: list[Array], key: Array) -> Any:
-            chunk = tuning.as_single_kernel(steps) if single_kernel else steps
-            state, draws = chunk(
-                arrays, self._whole_state(leaves), jax.random.split(wrap_key(key), CHUNK)
+            target = self._bound(arrays)
+            state, draws = jax.lax.scan(
+                lambda state, key: self.sampler.advance(target, state, key),
+                self._whole_state(leaves),
+                jax.random.split(wrap_key(key), CHUNK),
             )
-            values = jax.vmap(self._bound(arrays).values)(draws.position)
-            return jax.tree.leaves(state), values, draws.stats
+            return jax.tree.leaves(state), jax.vmap(target.values)(draws.position), draws.stats
 
         key = np.zeros(2, np.uint32)
         starting = jax.jit(start).lower(self._arrays, np.zeros(self.target.size), key)

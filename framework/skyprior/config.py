@@ -28,8 +28,9 @@ class DataConfig:
     """Which table to read, and which of its rows and columns."""
 
     path: str | None = option("The table, relative to the run file.", None)
-    columns: dict[str, str | float] = option(
-        "The column for each role. An error may be one number instead.", attrs.Factory(dict)
+    columns: dict[str, str | bool | float] = option(
+        "The column for each role. An error may be one number; false leaves a role unused.",
+        attrs.Factory(dict),
     )
     require: tuple[str, ...] = option("Keep only rows that have these columns too.", ())
     select: dict[str, Range | tuple[str | float, ...]] = option(

@@ -16,7 +16,8 @@ class Column:
     """A role that a table's column can play in a model.
 
     A `number` becomes a float array. So does an `error`, which belongs to the role `of`, cannot
-    be negative, and may be one number for all rows. A `label` becomes integer codes, and a
+    be negative, and may be one number for all rows; a `coefficient` may too, of either sign.
+    A `label` becomes integer codes, and a
     dimension with the role's name. A `limit` is 1 where the role `of` is an upper limit and -1
     where it is a lower one, from a flag column or from < and > in that role's cells. An `id`
     names the objects of a catalogue, and its role must be "id".
@@ -24,9 +25,11 @@ class Column:
 
     role: str
     help: str = ""
-    kind: Literal["number", "error", "limit", "label", "id"] = "number"
+    kind: Literal["number", "error", "coefficient", "limit", "label", "id"] = "number"
     required: bool = True
     of: str | None = None
+    unless: tuple[str, ...] = ()
+    """Roles that can stand in for this one, if it is required."""
 
 
 @attrs.frozen
@@ -77,6 +80,24 @@ class Data(Mapping[str, Array]):
     def assign(self, **arrays: Array) -> "Data":
         """With these per-row arrays added or replaced."""
         return attrs.evolve(self, arrays=self.arrays | arrays)
+
+    def without(self, *roles: str) -> "Data":
+        """With these roles' arrays removed."""
+        return attrs.evolve(self, arrays={k: v for k, v in self.items() if k not in roles})
+
+    def described(self, role: str, unit: str) -> "Data":
+        """With a new unit for a role, in which {} stands for the old one."""
+        units = {
+            **self.source.units,
+            role: unit.format(self.source.units.get(role, self.name(role))),
+        }
+        return attrs.evolve(self, source=attrs.evolve(self.source, units=units))
+
+    def noting(self, note: str) -> "Data":
+        """With a sentence for the user, which the result also keeps."""
+        return attrs.evolve(
+            self, source=attrs.evolve(self.source, notes=(*self.source.notes, note))
+        )
 
     def leave_out(self, unwanted: Array, reason: str) -> "Data":
         """Without the rows where `unwanted` is true. They are counted and recorded."""

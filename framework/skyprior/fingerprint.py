@@ -37,7 +37,9 @@ def fingerprint(target: Target, sampler: Sampler, arrays: Any) -> list[str] | No
             for name, p in problem.sampled.items()
         ),
         f"{structure} {[(leaf.shape, leaf.dtype) for leaf in leaves]}",
-        str((target.size, target.parameterisation.nearly_normal)),
+        str(
+            (target.size, target.parameterisation.nearly_normal, target.parameterisation.correlated)
+        ),
     ]
 
 

@@ -104,8 +104,8 @@ def _execute(plan: Plan, output: Path | None, overwrite: bool, screen: Screen) -
         from skyprior.running import carry_out
 
         result = carry_out(plan, progress)
+    from skyprior.printout import verdict_text
     from skyprior.result import trusted
-    from skyprior.summaries import verdict_text
 
     if output is not None:
         write(result, output, overwrite)

@@ -62,7 +62,7 @@ def sample(programs: ChainPrograms, seed: np.random.SeedSequence, progress: Prog
     cap, cap_reason = _draw_cap(programs)
     chains = [_Chain(programs, s) for s in seed.spawn(sampler.chains)]
     wanted = _rounded(_MARGIN * sampler.min_ess / sampler.chains, cap)
-    unmet = None
+    unmet, declared = None, programs.target.problem.declared
     with ThreadPoolExecutor(min(cores(), sampler.chains)) as pool:
         while True:
             goal = sampler.warmup + wanted
@@ -76,12 +76,13 @@ def sample(programs: ChainPrograms, seed: np.random.SeedSequence, progress: Prog
             in_warmup = last < sampler.warmup + 4
             first = max(last - CHUNK, chains[0].steps - CHUNK) if in_warmup else sampler.warmup
             values = _gather(chains, 0, first, last)
+            judged = {name: x for name, x in values.items() if declared[name].judged}
             final = out_of_time or wanted >= cap
             # The parameters that fell short last time are the cheap way to see if more is needed.
             if unmet is not None and not final:
-                shortfall = _shortfall(convergence(_columns(values, unmet)), sampler)
+                shortfall = _shortfall(convergence(_columns(judged, unmet)), sampler)
             if unmet is None or final or shortfall.max() <= 1:
-                statistics = {name: convergence(_flat(draws)) for name, draws in values.items()}
+                statistics = {name: convergence(_flat(draws)) for name, draws in judged.items()}
                 shortfall = _shortfall(np.hstack(list(statistics.values())), sampler)
                 unmet = shortfall > 1
                 if final or not unmet.any():
@@ -91,7 +92,7 @@ def sample(programs: ChainPrograms, seed: np.random.SeedSequence, progress: Prog
     return Samples(
         values,
         _gather(chains, 1, first, last),
-        {name: statistics[name].reshape(-1, *draws.shape[2:]) for name, draws in values.items()},
+        {name: statistics[name].reshape(-1, *draws.shape[2:]) for name, draws in judged.items()},
         STATISTICS,
         "warmup" if in_warmup else stop if unmet.any() else "converged",
         time.monotonic() - began,

@@ -14,7 +14,7 @@ from skyprior.lazy import Array, Arrays
 from skyprior.priors import Interval, Prior
 
 if TYPE_CHECKING:
-    from xarray import DataTree
+    from xarray import Dataset, DataTree
 
 
 @attrs.frozen(eq=False)
@@ -32,6 +32,8 @@ class Parameter:
     support: Interval = Interval()
     replaces: str | None = None
     derived: bool = False
+    judged: bool = True
+    """Whether it must converge. A mixture's components, which can swap labels, need not."""
 
 
 class Parameterisation(ABC):
@@ -50,6 +52,9 @@ class Parameterisation(ABC):
 
     reassociate: bool = False
     """Let the compiler reorder floating-point sums, which it needs to vectorise them."""
+
+    correlated: bool = False
+    """Whether the coordinates stay correlated enough to be worth a dense mass matrix."""
 
     @abstractmethod
     def place(self, position: Array, data: Arrays) -> tuple[Arrays, Array]:
@@ -87,6 +92,10 @@ class Model(Component):
         """The rows to fit: by default, those with a finite value in every role."""
         return data.complete(*data)
 
+    def prepare(self, data: Data) -> Data:
+        """Transform the rows in use, once they are known to hold no marker or negative error."""
+        return data
+
     def constants(self, data: Data) -> Arrays:
         """Numbers worked out once from the rows in use. They are stored in the result."""
         return {}
@@ -114,7 +123,20 @@ class Model(Component):
         return [column.role for column in self.columns() if column.kind == "number"]
 
     def headline(self) -> Mapping[str, str]:
-        """The columns of the summary's first table, each with the parameter for its last row."""
+        """The columns of the summary's first table, each with the parameter for its last row.
+
+        Any that the fit lacks are left out.
+        """
+        return {}
+
+    def report(
+        self, result: "DataTree", data: Data, rng: np.random.Generator
+    ) -> Mapping[str, "Dataset"]:
+        """More groups for the result. The summary prints each that has the attribute `title`.
+
+        It also prints a `warning`, orders the rows by the variable named in `rank_by`, and stops
+        after `rows_shown`.
+        """
         return {}
 
     def review(self, result: "DataTree") -> Sequence[Finding]:

@@ -30,7 +30,10 @@ class Plan:
 
     def settings(self) -> dict[str, Any]:
         """The config with every default filled in."""
-        data = attrs.evolve(self.config.data, columns=dict(self.problem.data.source.columns))
+        data = attrs.evolve(
+            self.config.data,
+            columns={**self.config.data.columns, **self.problem.data.source.columns},
+        )
         skipped = {name: False for name, kept in self.config.diagnostics.items() if kept is False}
         diagnostics = {check.name: check.describe() for check in self.diagnostics}
         return {
@@ -50,14 +53,20 @@ class Plan:
         sizes = [
             f"{counted(len(labels), role)}." for role, labels in data.labels.items() if role != "id"
         ]
+        columns = [column for column in self.problem.model.columns() if column.of in data]
+        errors = [] if self.problem.is_catalogue else [c for c in columns if c.kind == "error"]
+        with_errors = {column.of for column in errors if column.role in data}
         exact = [
-            f"No {column.role} was given, so {column.of} is taken as exact."
-            for column in self.problem.model.columns()
-            if column.kind == "error"
-            and not self.problem.is_catalogue
-            and column.of in data
-            and column.role not in data.source.columns
+            f"No error was given, so {role} is taken as exact."
+            for role in dict.fromkeys(column.of for column in errors)
+            if role not in with_errors
         ]
+        for column in columns:
+            for sign, side in ((1, "upper"), (-1, "lower")):
+                if column.kind == "limit" and (
+                    count := np.count_nonzero(data.get(column.role) == sign)
+                ):
+                    sizes.append(f"{counted(int(count), f'{side} limit')} in {column.of}.")
         unfit = ", ".join(
             f"{mask.sum():,} with {why}" for why, mask in self.problem.obstacles.items()
         )
@@ -72,6 +81,8 @@ class Plan:
         for role, column in data.source.columns.items():
             if not isinstance(column, str):
                 lines.append(f"  {role} = {column:g} for every row")
+            elif role not in data:
+                lines.append(f"  {role} = {column}")
             elif role in data.labels:
                 lines.append(f"  {role} = {column}: {listed(data.labels[role])}")
             else:

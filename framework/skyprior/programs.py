@@ -47,11 +47,8 @@ class Programs(ABC):
             self._compile()
 
     @abstractmethod
-    def _lower(self, single_kernel: bool) -> list[jax.stages.Lowered]:
+    def _lower(self) -> list[jax.stages.Lowered]:
         """The two programs, traced."""
-
-    def _suits_single_kernel(self) -> bool:
-        return False
 
     @contextlib.contextmanager
     def _scope(self) -> Iterator[None]:
@@ -85,22 +82,13 @@ class Programs(ABC):
         options = tuning.compiler_options(self.target.parameterisation, self._device.platform)
         arrays = self._objects.unpack(self._objects.row(0)) if self._objects else self._arrays
         identity = fingerprint(self.target, self.sampler, arrays)
-        # One kernel is slower to compile, which only pays for components that stay cached.
-        single_kernel = identity is not None and self._suits_single_kernel()
         lowered = functools.cache(self._lower)
 
-        def compile_all(single_kernel: bool = single_kernel) -> Sequence[jax.stages.Compiled]:
-            try:
-                with ThreadPoolExecutor() as pool:
-                    return list(
-                        pool.map(lambda each: each.compile(options), lowered(single_kernel))
-                    )
-            except jax.errors.JaxRuntimeError:
-                if not single_kernel:
-                    raise
-                return compile_all(single_kernel=False)
+        def compile_all() -> Sequence[jax.stages.Compiled]:
+            with ThreadPoolExecutor() as pool:
+                return list(pool.map(lambda each: each.compile(options), lowered()))
 
-        identity = identity or [each.as_text() for each in lowered(single_kernel)]
+        identity = identity or [each.as_text() for each in lowered()]
         self._start, self._advance = cached([*identity, str(options)], self._device, compile_all)
 
 

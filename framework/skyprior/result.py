@@ -71,10 +71,13 @@ def _record(problem: Problem, config: dict[str, Any]) -> dict[str, Any]:
         "priors": _json({name: prior.describe() for name, prior in problem.priors.items()}),
         "improper_priors": _json([name for name, p in problem.priors.items() if not p.proper]),
         "data_sha256": problem.data.digest(),
+        "data_notes": _json(problem.data.source.notes),
         "rows_read": problem.data.source.size,
         "rows_used": problem.data.size,
         "rows_left_out": _json({why: len(rows) for why, rows in problem.data.left_out.items()}),
-        "headline": _json(dict(problem.model.headline())),
+        "headline": _json(
+            {k: v for k, v in problem.model.headline().items() if k in problem.declared}
+        ),
         "versions": _json(versions()),
     }
 

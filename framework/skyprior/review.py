@@ -43,7 +43,7 @@ def stopping(stop: str) -> list[Finding]:
 def diagnose(result: DataTree, diagnostics: Iterable[Diagnostic]) -> Iterator[Finding]:
     """What the diagnostics find."""
     for diagnostic in diagnostics:
-        yield from _guarded(diagnostic.name, diagnostic.examine, result)
+        yield from guarded(diagnostic.name, diagnostic.examine, result)
 
 
 def review(result: DataTree, model: Model, diagnostics: Iterable[Diagnostic]) -> Iterator[Finding]:
@@ -59,7 +59,7 @@ def review(result: DataTree, model: Model, diagnostics: Iterable[Diagnostic]) ->
             check="priors",
         )
     yield from diagnose(result, diagnostics)
-    yield from _guarded(model.name, model.review, result)
+    yield from guarded(model.name, model.review, result)
 
 
 def _objects(result: DataTree) -> Finding:
@@ -74,9 +74,10 @@ def _objects(result: DataTree) -> Finding:
     return Finding("warn" if fitted else "fail", message, remedy, "objects")
 
 
-def _guarded(
+def guarded(
     name: str, examine: Callable[[DataTree], Iterable[Finding]], result: DataTree
 ) -> list[Finding]:
+    """The findings of a plugin's code, under its name, or a failure if it raises."""
     try:
         return [attrs.evolve(finding, check=name) for finding in examine(result)]
     except Exception as error:  # A faulty check must neither lose the draws nor pass them.

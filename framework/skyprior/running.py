@@ -9,10 +9,11 @@ from xarray import DataTree
 from skyprior.batches import BatchPrograms
 from skyprior.catalogue import fit_catalogue
 from skyprior.chains import ChainPrograms
+from skyprior.diagnostic import Finding
 from skyprior.loop import Progress, sample
 from skyprior.plan import Plan
 from skyprior.result import assemble, draw_groups, record_findings
-from skyprior.review import review
+from skyprior.review import guarded, review
 from skyprior.sampler import WeightedSampler
 from skyprior.target import Target
 from skyprior.weighted import sample_weighted
@@ -39,5 +40,13 @@ def carry_out(plan: Plan, progress: Progress) -> DataTree:
             samples = sample(programs, seed, progress)
         groups, stop = draw_groups(plan.problem, samples), samples.stop
     result = assemble(plan.problem, groups, plan.settings(), stop, time.monotonic() - began)
-    record_findings(result, review(result, plan.problem.model, plan.diagnostics))
+
+    def add_reports(result: DataTree) -> list[Finding]:
+        rng = np.random.default_rng([plan.seed, 1])
+        for name, group in plan.problem.model.report(result, plan.problem.data, rng).items():
+            result[name] = DataTree(group)
+        return []
+
+    found = guarded("report", add_reports, result)
+    record_findings(result, [*review(result, plan.problem.model, plan.diagnostics), *found])
     return result

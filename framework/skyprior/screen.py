@@ -19,12 +19,13 @@ class Screen:
     @contextlib.contextmanager
     def progress(self, stage: str) -> Iterator[Callable[[str, int, int], None]]:
         """Yield a function that takes the stage, the steps done and the steps planned."""
+        if self._quiet or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+            yield lambda stage, done, total: None
+            return
         from rich.console import Console
         from rich.progress import Progress
 
-        console = Console(stderr=True)
-        watched = not self._quiet and (console.is_terminal or console.is_jupyter)
-        with Progress(console=console, transient=True, disable=not watched) as bar:
+        with Progress(console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task(stage, total=None)
             yield lambda stage, done, total: bar.update(
                 task, description=stage, completed=done, total=total

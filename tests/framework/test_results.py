@@ -8,7 +8,7 @@ import xarray as xr
 
 import skyprior
 from skyprior import InputError, storage
-from skyprior.summaries import rounded
+from skyprior.formatting import rounded
 from support import lines
 
 NAMES = ["O3/Hb", "<b>x</b>", "仙女座", "[red]a", "0012"]

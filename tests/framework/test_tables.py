@@ -143,7 +143,7 @@ def test_tables_in_memory(make):
         (CLEAN.replace("1.25", "1.2.5"), r"line 3, column 'x': '1.2.5' is not a number"),
         ("title\n\n" + CLEAN.replace("\n0012,2.0", "\n\n0012,two"), r"line 9, column 'x': 'two'"),
         (CLEAN.replace("0.5,0.1,-2.5", "0.5,0.1,oops"), r"line 2, column 'y': 'oops'"),
-        (CLEAN.replace("-1.75", "<-1.75"), r"line 3, column 'y': '<-1.75'"),
+        (CLEAN.replace("0.25", "<0.25"), r"line 3, column 'y_err': '<0.25'"),
         (CLEAN + HEADER + "\n" + BODY, r"line 7, column 'x': 'x' is not a number"),
         (CLEAN.replace("-1.75,0.25", "-1.75"), r"line 3: the row ends before column 'y_err'"),
         (CLEAN.replace("1.25", "1,25"), r"line 3: the row has 6 cells"),
@@ -168,6 +168,7 @@ def test_tables_in_memory(make):
             "decimals or thousands",
         ),
         (CLEAN.replace("y_err", "sigma"), r"role 'y_err'.*'sigma'.*one number"),
+        (CLEAN + "Total,6,0.4,-6.75,1", "line 7.*summary row"),
         (HEADER, "too few rows"),
         ("", "empty"),
         (bytes(range(256)) * 4, "neither a known table format nor text"),
@@ -191,6 +192,11 @@ def test_markers_and_labels_are_settled_by_options(read_text):
     renamed = CLEAN.replace("NGC 1,1.25", "ngc1,1.25")
     assert_clean(read_text(renamed, similar_labels="merge"))
     assert len(read_text(renamed, similar_labels="distinct").labels["group"]) == 4
+
+
+def test_utf_8_is_never_taken_for_another_encoding(read_text):
+    text = HEADER + "".join(f"\nA{i},{i}.197,0.109,−1.{i}93,0.217" for i in range(24))
+    assert read_text(text)["y"][0] == -1.093
 
 
 def test_identifiers_stay_text(read_text):
@@ -257,7 +263,7 @@ def test_one_of_several_tables_is_picked_by_its_columns_or_by_name(tmp_path):
 @pytest.mark.parametrize(
     ("module", "limit", "content", "message"),
     [
-        (formats, "MAX_FILE_BYTES", gzip.compress(bytes(10_000)), "limit of 100 bytes"),
+        (formats, "MAX_FILE_BYTES", gzip.compress(bytes(10_000), mtime=0), "limit of 100 bytes"),
         (sheet, "MAX_ROWS", CLEAN + BODY * 20, "limit of 100"),
         (
             rows,

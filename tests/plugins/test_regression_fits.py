@@ -6,7 +6,7 @@ import pytest
 import skyprior
 from skyprior import InputError
 from skyprior_plugins.regression import EnsembleRegression
-from skyprior_plugins.regression.mocks import GROUP_A_SLOPES, simulate_group_a
+from skyprior_plugins.regression.mocks import TEST_GROUPS, simulate_test_group
 from support import ROOT, lines, plan, shared
 
 # Shetty, Kelly & Bigiel 2013, Table 7: intercept, slope, scatter.
@@ -127,9 +127,9 @@ def test_intercepts_are_at_zero_and_their_sd_follows_from_the_population():
 
 
 def test_group_a_is_recovered():
-    result = skyprior.fit("ks-hierarchy", simulate_group_a(seed=0), seed=0)
+    result = skyprior.fit("ks-hierarchy", simulate_test_group("A", seed=0), seed=0)
     slopes = result.posterior.slope
-    pulls = (slopes.mean(("chain", "draw")) - np.array(GROUP_A_SLOPES)) / slopes.std(
+    pulls = (slopes.mean(("chain", "draw")) - np.array(TEST_GROUPS["A"].slopes)) / slopes.std(
         ("chain", "draw")
     )
     assert result.attrs["verdict"] == "pass"

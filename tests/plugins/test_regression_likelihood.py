@@ -12,7 +12,7 @@ from skyprior.tuning import compiler_options
 from skyprior_plugins.regression import blocks
 from skyprior_plugins.regression.likelihood import Line, Pairs, log_likelihood
 from skyprior_plugins.regression.populations import GammaPrecision
-from support import lines, plan
+from support import awkward, lines, plan
 
 pytestmark = pytest.mark.usefixtures("float64")
 PRESET = {"name": "ks-hierarchy", "preset": "shetty2013"}
@@ -31,7 +31,9 @@ def test_marginal_likelihood_is_the_integral_of_equations_6_to_9(a, n, s, m, t, 
     density = stats.norm.pdf(x, true_x, ex) * stats.norm.pdf(true_x, m, t)
     density = density * stats.norm.pdf(y, true_y, ey) * stats.norm.pdf(true_y, a + n * true_x, s)
     literal = integrate.trapezoid(integrate.trapezoid(density, true_x[0]), true_y[:, 0])
-    marginal = log_likelihood(Line(a, n, s**2, m, t**2), Pairs(x, y, ex**2, ey**2))
+    marginal = log_likelihood(
+        Line(*np.reshape([a, n, s**2, m, t**2], (5, 1, 1))), Pairs(x, y, ex**2, ey**2)
+    )
     assert marginal == pytest.approx(np.log(literal), abs=1e-3)
 
 
@@ -97,6 +99,24 @@ WITHOUT_X_ERRORS = {k: v for k, v in lines([300, 2, 90], by_row=True).items() if
             {"intercept_sd": {"name": "half-normal", "sd": 1}},
             blocks.Cells,
         ),
+        (
+            {"name": "ks-hierarchy", "mixture": 2, "conversion": "group", "scatter": "student-t"},
+            awkward([30, 9]),
+            {},
+            blocks.Blocks,
+        ),
+        (
+            {**PRESET, "scatter": "none", "conversion": "global", "pivot": [1, 2]},
+            awkward([30, 9]),
+            {},
+            blocks.Blocks,
+        ),
+        (
+            {"name": "ensemble-regression", "mixture": 3, "conversion": "point"},
+            awkward([40]),
+            {},
+            blocks.Blocks,
+        ),
         ("ensemble-regression", lines([700], by_row=True), {}, blocks.Blocks),
         (
             "ensemble-regression",
@@ -111,25 +131,30 @@ def test_the_fast_path_is_a_change_of_variables_of_the_plain_posterior(
 ):
     problem = plan(model, table, priors).problem
     target = Target.of(problem)
-    assert isinstance(target.arrays["data"]["packed"], layout)
+    assert isinstance(target.arrays["data"]["packed"][0], layout)
     data = {**problem.data, **problem.constants}
 
-    def unpadded(position):
+    def unpadded(position, whole=()):
         params = target.terms(position).params
-        return {k: v[: problem.shape(k)[0]] if v.ndim else v for k, v in params.items()}
+        return {
+            k: v[: problem.shape(k)[0]] if v.ndim and k not in whole else v
+            for k, v in params.items()
+        }
 
     def plain(position):
-        params = unpadded(position)
+        params, padded = unpadded(position), target.terms(position).params
         density = problem.model.log_likelihood(params, data).sum()
         density += jax.numpy.sum(problem.model.log_population(params, data))
-        return density + sum(p.log_density(params[k]) for k, p in problem.priors.items())
+        return density + sum(p.log_density(padded[k]).sum() for k, p in problem.priors.items())
 
     def fast(position):
         terms = target.terms(position)
         return terms.log_prior + terms.log_likelihood, terms.log_jacobian
 
     def everything(position):
-        flat = jax.jacfwd(lambda z: jax.numpy.hstack(list(unpadded(z).values())))(position)
+        flat = jax.jacfwd(lambda z: jax.numpy.hstack(list(unpadded(z, problem.priors).values())))(
+            position
+        )
         return (
             jax.value_and_grad(fast, has_aux=True)(position),
             jax.value_and_grad(plain)(position),
@@ -158,7 +183,7 @@ def test_packing_keeps_every_row_once_in_its_own_group(sizes, by_row, seed):
     order = np.random.default_rng(seed).permutation(sum(sizes))
     group = np.repeat(np.arange(len(sizes)), sizes)[order]
     pairs = Pairs(*(table[role][order] for role in ("x", "y", "x_err", "y_err")))
-    packed = blocks.pack(group, pairs, Line(*np.ones((5, len(sizes)))))
+    (packed,) = blocks.pack(group, pairs, Line(*np.ones((5, len(sizes)))), True)
     counts = packed.row_count if isinstance(packed, blocks.Cells) else packed.weight > 0
     sums = (counts * packed.pairs.y).reshape(len(packed.group), -1).sum(axis=1)
     assert counts.sum() == sum(sizes)

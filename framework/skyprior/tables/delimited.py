@@ -123,7 +123,12 @@ def _next_row(lines: list[str], start: int) -> int | None:
 def _first_row(lines: list[str], separators: Sequence[str]) -> tuple[int, str, list[str]]:
     if (index := _next_row(lines, 0)) is None:
         raise InputError("the file has no rows.")
-    separator = next((each for each in separators if each in lines[index].strip()), SPACE)
+    rows = [line for line in lines[index:] if not _NOT_DATA.fullmatch(line)][:200]
+    present = [each for each in separators if each in rows[0].strip() or each == SPACE]
+    # Tabs may only be lining columns up, and are then just space.
+    counts = {each: {len(_cells(row, each)) for row in rows} for each in present}
+    even = [each for each in present if len(counts[each]) == 1 and min(counts[each]) > 1]
+    separator = (even or present or separators)[0]
     return index, separator, [f"col{n + 1}" for n in range(len(_cells(lines[index], separator)))]
 
 

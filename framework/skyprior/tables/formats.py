@@ -119,7 +119,9 @@ def _text(content: bytes) -> str:
     import charset_normalizer
 
     encodings = ["utf_8", "utf_16", "cp1252"]
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1e9).best()
+    matches = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1e9)
+    # In this order, not by the library's guess, which takes a short UTF-8 file for Windows-1252.
+    decoded = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
     if decoded is None or "\0" in str(decoded):
         raise InputError("this is neither a known table format nor text. Save it as UTF-8 CSV.")
     return io.IncrementalNewlineDecoder(None, translate=True).decode(str(decoded), final=True)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MAX_GROUPS = 5000
 SENTINELS = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -99999, -1234)
 PAIRED_SENTINEL = -20
+_FOOTERS = ("total", "sum", "mean", "median", "average")
 
 
 def read_data(model: Model, config: DataConfig, table: object) -> Data:
@@ -42,16 +43,17 @@ def read_data(model: Model, config: DataConfig, table: object) -> Data:
         data = _Reader(sheet, config).read(name, columns)
     data = model.usable_rows(data)
     _refuse_sentinels(data, columns, config)
-    data.require_rows(model.fewest_rows)
     for column in columns:
-        if column.role not in data:
-            continue
-        if column.kind == "label":
-            data = _tidy_labels(data, column.role, config)
         # In a catalogue, one object's bad error costs only that object its fit.
-        elif column.kind == "error" and not isinstance(model, CatalogueModel):
+        if column.kind == "error" and column.role in data and not isinstance(model, CatalogueModel):
             problem = "is a negative error. Correct it, or leave the row out with data.select."
             data.refuse(data[column.role] < 0, column.role, problem)
+    data.require_rows(model.fewest_rows)
+    data = model.prepare(data)
+    data.require_rows(model.fewest_rows)
+    for column in columns:
+        if column.kind == "label" and column.role in data:
+            data = _tidy_labels(data, column.role, config)
     return data
 
 
@@ -166,6 +168,9 @@ def _tidy_labels(data: Data, role: str, config: DataConfig) -> Data:
             f"{data.source.name}: column {data.name(role)!r} has {len(used):,} different labels, "
             f"past the limit of {MAX_GROUPS:,}. Is it the right column for {role!r}?"
         )
+    last = data[role][-1]
+    if labels[last].casefold().strip(":") in _FOOTERS and np.count_nonzero(data[role] == last) == 1:
+        data.refuse(data[role] == last, role, "looks like a summary row. Remove it, or rename it.")
     kept: dict[str, str] = {}
     codes: dict[str, int] = {}
     renumbered = np.full(len(labels), -1)

@@ -60,7 +60,7 @@ class LineEmission(CatalogueModel):
 
     name = "line-emission"
     cacheable = True
-    citation = "Shinn 2022 (arXiv), for the preset; and the calibration and attenuation curve"
+    citation = "The calibration and the attenuation curve; for the preset, Shinn 2022"
 
     preset: Literal["shinn2022"] | None = option("Use the model and priors of Shinn 2022.", None)
     calibration: Any = option("A calibration's name, or a .toml file.", "curti2020")

@@ -11,10 +11,12 @@ import numpy as np
 
 from skyprior.lazy import Array, jax, jnp
 from skyprior_plugins.regression.likelihood import (
-    LOG_TWO_PI,
     Line,
+    Nodes,
     Pairs,
     determinant_and_distance,
+    kinds,
+    log_constant,
     log_likelihood,
 )
 
@@ -35,7 +37,7 @@ class Cells(NamedTuple):
 
 
 class Blocks(NamedTuple):
-    """Rows shaped (block, row). `weight` is zero for padding.
+    """Rows shaped (block, row), all with the same pattern of limits. `weight` is 0 for padding.
 
     Otherwise it is one over a typical determinant of the row, so that a whole block needs only
     one logarithm, of a product that stays near one. `constant` undoes the weights.
@@ -54,33 +56,52 @@ def padded_size(size: int, smallest: int) -> int:
     return max(step * math.ceil(size / step), smallest)
 
 
-def pack(group: Array, pairs: Pairs, typical: Line) -> Cells | Blocks:
-    """The cheaper of the two layouts. `typical` is a rough line for each group."""
-    order = np.lexsort((pairs.x_variance, pairs.y_variance, group))
-    group, pairs = group[order], Pairs(*(values[order] for values in pairs[:4]))
-    changes = [np.diff(key, prepend=-1) != 0 for key in (group, pairs.x_variance, pairs.y_variance)]
-    starts = np.flatnonzero(np.any(changes, axis=0))
-    if len(starts) * _CELL_COST <= len(group):
-        return _cells(group, pairs, starts)
-    return _blocks(group, pairs, typical)
+def _take(rows: Any, index: Array) -> Any:
+    return jax.tree.map(lambda values: values[index], rows)
+
+
+def pack(group: Array, pairs: Pairs, typical: Line, is_gaussian: bool) -> list[Cells | Blocks]:
+    """Each kind of row in the cheaper layout. `typical` is a rough line for each group.
+
+    `is_gaussian` says that there is no mixture and no quadrature.
+    """
+    packed: list[Cells | Blocks] = []
+    for where, rows in kinds(pairs):
+        keys = [
+            each
+            for each in (rows.covariance, rows.x_variance, rows.y_variance, group)
+            if each is not None
+        ]
+        order = np.lexsort(keys)
+        order = order[np.broadcast_to(where, len(group))[order]]
+        if not len(order):
+            continue
+        rows = _take(rows, order)
+        starts = np.flatnonzero(
+            np.any([np.diff(key[order], prepend=np.nan) != 0 for key in keys], axis=0)
+        )
+        reduces = is_gaussian and not rows.others and rows.x_limit is None and rows.y_limit is None
+        if reduces and len(starts) * _CELL_COST <= len(order):
+            packed.append(_cells(group[order], rows, starts))
+        else:
+            packed.append(_blocks(group[order], rows, typical))
+    return packed
 
 
 def _cells(group: Array, pairs: Pairs, starts: Array) -> Cells:
     count = np.diff(starts, append=len(group))
-    size = padded_size(len(starts), 8)
+    cell = np.minimum(np.arange(padded_size(len(starts), 8)), len(starts) - 1)
 
     def mean(values: Array) -> Array:
         return np.add.reduceat(values, starts) / count
 
-    def pad(values: Array) -> Array:
-        return np.pad(values, (0, size - len(starts)), "edge")
-
     x, y = mean(pairs.x), mean(pairs.y)
     dx, dy = pairs.x - np.repeat(x, count), pairs.y - np.repeat(y, count)
-    spread = (pad(mean(dx * dx)), pad(mean(dx * dy)), pad(mean(dy * dy)))
-    errors = (pad(pairs.x_variance[starts]), pad(pairs.y_variance[starts]))
-    row_count = np.pad(count.astype(float), (0, size - len(starts)))
-    return Cells(pad(group[starts]), Pairs(pad(x), pad(y), *errors, spread), row_count)
+    reduced = _take(pairs, starts)._replace(
+        x=x, y=y, spread=(mean(dx * dx), mean(dx * dy), mean(dy * dy))
+    )
+    row_count = np.pad(count.astype(float), (0, len(cell) - len(starts)))
+    return Cells(group[starts][cell], _take(reduced, cell), row_count)
 
 
 def _blocks(group: Array, pairs: Pairs, typical: Line) -> Blocks:
@@ -90,60 +111,100 @@ def _blocks(group: Array, pairs: Pairs, typical: Line) -> Blocks:
     first_slot = width * (np.cumsum(per_group) - per_group)
     slots = np.arange(len(group)) + (first_slot - (np.cumsum(sizes) - sizes))[group]
     # Padding repeats the row before it, so that its terms are finite.
-    source: Array = np.full(width * padded_size(int(per_group.sum()), 8), -1)
+    source: Array = np.full(width * padded_size(int(per_group.sum()), 4), -1)
     source[slots] = np.arange(len(group))
     is_row = (source >= 0).reshape(-1, width)
     source = np.maximum.accumulate(source).reshape(-1, width)
-    determinant, _ = determinant_and_distance(Line(*(part[group] for part in typical)), pairs)
+    determinant, _ = determinant_and_distance(_take(typical, group), pairs)
     return Blocks(
         group[source[:, 0]],
-        Pairs(*(values[source] for values in pairs[:4])),
+        _take(pairs, source),
         np.where(is_row, 1 / determinant[source], 0.0),
-        np.asarray(-np.sum(LOG_TWO_PI + 0.5 * np.log(determinant))),
+        np.asarray(np.sum(log_constant(pairs) - 0.5 * np.log(determinant))),
     )
 
 
-def total_log_likelihood(lines: Line, packed: Cells | Blocks) -> Array:
-    """The log likelihood of all rows, given each group's line."""
-    by_group = jnp.stack(lines, axis=1)
-    if isinstance(packed, Cells):
-        line = Line(*_gather(by_group, packed.group).T)
-        return jnp.sum(packed.row_count * log_likelihood(line, packed.pairs))
+def total_log_likelihood(lines: Line, packed: list[Cells | Blocks], nodes: Nodes | None) -> Array:
+    """The log likelihood of all rows, given lines shaped (component, group)."""
+    leaves, structure = jax.tree.flatten(lines)
+    by_group = jnp.stack([leaf.T for leaf in leaves], axis=1)
+
+    def value_and_gradient(
+        by_group: Array, blocks: Blocks, nodes: Nodes | None
+    ) -> tuple[Array, Array]:
+        return _value_and_gradient(structure, by_group, blocks, nodes)
 
     def value_and_change(primals: Any, tangents: Any) -> tuple[Array, Array]:
-        value, gradient = _value_and_gradient(*primals)
+        value, gradient = value_and_gradient(*primals)
         return value, jnp.sum(gradient * tangents[0])
 
-    total = jax.custom_jvp(lambda by_group, blocks: _value_and_gradient(by_group, blocks)[0])
-    total.defjvp(value_and_change)
-    return total(by_group, packed)
+    over_blocks = jax.custom_jvp(lambda *arguments: value_and_gradient(*arguments)[0])
+    over_blocks.defjvp(value_and_change)
+    total: Array = 0.0
+    for part in packed:
+        if isinstance(part, Blocks):
+            total += over_blocks(by_group, part, nodes)
+        else:
+            line = jax.tree.unflatten(
+                structure, jnp.unstack(_gather(by_group, part.group)[..., 0].T)
+            )
+            determinant, distance = determinant_and_distance(line, part.pairs)
+            total += jnp.sum(
+                part.row_count
+                * (log_constant(part.pairs) - 0.5 * (jnp.log(determinant) + distance))
+            )
+    return total
 
 
 def _gather(by_group: Array, group: Array) -> Array:
     return by_group.at[group].get(indices_are_sorted=True, mode="promise_in_bounds")
 
 
-def _value_and_gradient(by_group: Array, blocks: Blocks) -> tuple[Array, Array]:
+def _value_and_gradient(
+    structure: Any, by_group: Array, blocks: Blocks, nodes: Nodes | None
+) -> tuple[Array, Array]:
     """Differentiate row by row, and reduce everything in one pass over the rows."""
     # Without the barrier, the compiler repeats the gather for every row.
     by_block = jax.lax.optimization_barrier(_gather(by_group, blocks.group))
-    line = Line(*(jnp.broadcast_to(part[:, None], blocks.weight.shape) for part in by_block.T))
-    (determinant, distance), pull_back = jax.vjp(
-        lambda line: determinant_and_distance(line, blocks.pairs), line
-    )
+    components = by_group.shape[2]
+    shape = (components, 1 if nodes is None else len(nodes.log_weight), *blocks.weight.shape)
+    leaves = [
+        jnp.broadcast_to(leaf.T[:, None, :, None], shape) for leaf in jnp.unstack(by_block, axis=1)
+    ]
     is_row = jnp.where(blocks.weight > 0, 1.0, 0.0)
-    (gradient,) = pull_back((is_row * (1 / determinant), is_row))
-    product, *sums = jax.lax.reduce(
-        (determinant * blocks.weight + (1 - is_row), distance * is_row, *gradient),
-        (1.0, *[0.0] * (1 + len(gradient))),
-        lambda a, b: (a[0] * b[0], *(x + y for x, y in zip(a[1:], b[1:], strict=True))),
-        dimensions=(1,),
-    )
-    # A product that underflowed would make the worst of fits look infinitely good.
-    log_product = jnp.log(jnp.maximum(product, np.finfo(float).tiny))
-    by_group_gradient = (
-        jnp.zeros_like(by_group)
-        .at[blocks.group]
-        .add(jnp.stack(sums[1:], axis=1), indices_are_sorted=True, mode="promise_in_bounds")
-    )
-    return blocks.constant - 0.5 * jnp.sum(log_product + sums[0]), -0.5 * by_group_gradient
+
+    def as_line(leaves: list[Array]) -> Line:
+        return jax.tree.unflatten(structure, leaves)
+
+    if nodes is None and components == 1:
+        (determinant, distance), pull_back = jax.vjp(
+            lambda leaves: determinant_and_distance(as_line(leaves), blocks.pairs), leaves
+        )
+        half = jnp.broadcast_to(-0.5 * is_row, shape)
+        (gradient,) = pull_back((half * (1 / determinant), half))
+        product, distances, *sums = _reduce(
+            [distance * is_row, *gradient], determinant * blocks.weight + (1 - is_row)
+        )
+        # A product that underflowed would make the worst of fits look infinitely good.
+        log_product = jnp.log(jnp.maximum(product, np.finfo(float).tiny))
+        value = blocks.constant - 0.5 * jnp.sum(log_product + distances)
+    else:
+        by_row, pull_back = jax.vjp(
+            lambda leaves: log_likelihood(as_line(leaves), blocks.pairs, nodes), leaves
+        )
+        value, sums = jnp.sum(by_row * is_row), _reduce(pull_back(is_row)[0])
+    by_block = jnp.stack([each.sum(axis=1).T for each in sums], axis=1)
+    into_groups = jnp.zeros_like(by_group).at[blocks.group]
+    return value, into_groups.add(by_block, indices_are_sorted=True, mode="promise_in_bounds")
+
+
+def _reduce(summed: list[Array], multiplied: Array = None) -> list[Array]:
+    """Along the last axis, in one loop: the product, if there is one, and then each sum."""
+    products = [] if multiplied is None else [multiplied]
+
+    def combine(left: Any, right: Any) -> tuple[Array, ...]:
+        pairs = enumerate(zip(left, right, strict=True))
+        return tuple(a * b if index < len(products) else a + b for index, (a, b) in pairs)
+
+    starts = (1.0,) * len(products) + (0.0,) * len(summed)
+    return list(jax.lax.reduce((*products, *summed), starts, combine, dimensions=(3,)))

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from skyprior.lazy import Array
+from skyprior.lazy import Array, Arrays, namespace
+from skyprior_plugins.regression import names
 from skyprior_plugins.regression.estimates import Estimates
 from skyprior_plugins.regression.warping import inverse_root
 
@@ -19,26 +20,40 @@ class Evidence(NamedTuple):
 
 
 def location_evidence(
-    estimates: Estimates, spreads: Array, x_centre: Array, anchor: Array
-) -> tuple[Evidence, Evidence]:
-    """The evidence on the true-x mean, and on the line's height at `anchor` and its slope.
+    estimates: Estimates, spreads: Array, data: Arrays, anchors: list[Array], shift: Array = 0.0
+) -> list[Evidence]:
+    """The evidence on each true-x mean, and then on the line's height at the anchors and slopes.
 
-    `spreads` has the scatter and the true-x sd along its second last axis. The line is weighted
-    least squares of y on the expected true x.
+    `spreads` has any scatter, then each true-x sd, along its second last axis. `shift` is added
+    to x in the line. The line is weighted least squares of y on the expected true x.
     """
+    xp, axes = namespace(spreads), names.axes(data)
+    if spreads.shape[-2] == len(axes):
+        spreads = xp.concatenate([0 * spreads[..., :1, :], spreads], axis=-2)
     inverse = 1 / (spreads**2 + estimates.spread.error)
-    weight, x_weight = estimates.rows * inverse[..., 0, :], estimates.rows * inverse[..., 1, :]
-    reliability = spreads[..., 1, :] ** 2 * inverse[..., 1, :]
-    lever = estimates.x_mean - anchor
-    leverage = lever**2 + reliability**2 * estimates.xx
-    moment = lever * estimates.y_mean + reliability * estimates.xy
-    return (
-        Evidence([[x_weight]], [x_weight * (estimates.line.true_x_mean + x_centre)]),
-        Evidence(
-            [[weight, weight * lever], [weight * lever, weight * leverage]],
-            [weight * estimates.y_mean, weight * moment],
-        ),
-    )
+    weight, *x_weights = xp.unstack(estimates.rows * inverse, axis=-2)
+    reliability = [0.0, *xp.unstack(spreads**2 * inverse, axis=-2)[1:]]
+    shifts = [shift, *[0.0] * len(axes)]
+    levers = [1.0, *(estimates.x_means[i] + shifts[i] - anchor for i, anchor in enumerate(anchors))]
+    indices = range(len(levers))
+
+    def leverage(i: int, j: int) -> Array:
+        within = reliability[i] * reliability[j] * estimates.xx[i - 1, j - 1] if i and j else 0.0
+        return weight * (levers[i] * levers[j] + within)
+
+    def pull(i: int) -> Array:
+        return weight * (
+            levers[i] * estimates.y_mean + (reliability[i] * estimates.xy[i - 1] if i else 0.0)
+        )
+
+    true_x = [
+        Evidence([[own]], [own * (estimates.true_means[i] + data[axis.centre])])
+        for i, (axis, own) in enumerate(zip(axes, x_weights, strict=True))
+    ]
+    return [
+        *true_x,
+        Evidence([[leverage(i, j) for j in indices] for i in indices], [*map(pull, indices)]),
+    ]
 
 
 def draw_coefficients(

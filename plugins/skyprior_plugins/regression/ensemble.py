@@ -4,20 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from skyprior import Column, Data, Parameter, Parameterisation
+from skyprior import Column, Data, InputError, Parameter, Parameterisation
 from skyprior.lazy import Arrays
-from skyprior_plugins.regression import base
-from skyprior_plugins.regression.likelihood import height, intercept
+from skyprior_plugins.regression import base, names
+from skyprior_plugins.regression.lines import height, intercept
 from skyprior_plugins.regression.standardised import OneLine
-
-_HELP = {
-    "intercept": "The line's y at the pivot.",
-    "slope": "The line's slope.",
-    "scatter": "The intrinsic standard deviation of y about the line.",
-    "height": "The line's y at x_centre, the mean of the observed x.",
-    "true_x_mean": "The mean of the true x.",
-    "true_x_sd": "The standard deviation of the true x.",
-}
 
 
 @attrs.frozen(kw_only=True)
@@ -31,30 +22,40 @@ class EnsembleRegression(base.Regression):
     name = "ensemble-regression"
     cacheable = True
 
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.conversion == "group":
+            raise InputError(
+                'this model has no groups. Use conversion = "global", or ks-hierarchy.'
+            )
+
     def columns(self) -> Sequence[Column]:
-        help = "Stored with the result; all groups share the one line."
+        help = "Used only for least squares by group; all groups share the one line."
         return [*super().columns(), Column("group", help, "label", required=False)]
 
     def parameters(self, data: Data) -> Mapping[str, Parameter]:
-        if self.preset:
-            return {
-                "intercept": base.paper_location(_HELP["intercept"]),
-                "slope": base.paper_location(_HELP["slope"]),
-                "scatter": base.paper_sd(_HELP["scatter"]),
-                "height": Parameter(help=_HELP["height"], derived=True),
-                "true_x_mean": base.paper_location(_HELP["true_x_mean"]),
-                "true_x_sd": base.paper_sd(_HELP["true_x_sd"]),
-            }
+        help = self.line_help(data)
+        found = self._paper_priors(help) if self.preset else self._default_priors(data)
+        line = {name: attrs.evolve(found[name], help=text) for name, text in help.items()}
+        return line | self.shape_parameters(data, ())
+
+    def _paper_priors(self, help: Mapping[str, str]) -> dict[str, Parameter]:
+        found = {name: base.paper_location() for name in help} | {"height": Parameter(derived=True)}
+        return found | {name: base.paper_sd() for name in names.spreads(help)}
+
+    def _default_priors(self, data: Data) -> dict[str, Parameter]:
         scales = self.constants(data)
-        x_unit, y_unit = scales["x_unit"], scales["y_unit"]
-        return {
-            "intercept": Parameter(help=_HELP["intercept"], replaces="height"),
-            "slope": base.wide_normal(0.0, scales["slope_unit"], _HELP["slope"]),
-            "scatter": base.half_normal(2 * y_unit, _HELP["scatter"]),
-            "height": base.wide_normal(scales["y_centre"], y_unit, _HELP["height"]),
-            "true_x_mean": base.wide_normal(scales["x_centre"], x_unit, _HELP["true_x_mean"]),
-            "true_x_sd": base.half_normal(2 * x_unit, _HELP["true_x_sd"]),
+        found = {
+            "intercept": Parameter(replaces="height"),
+            "height": base.wide_normal(scales["y_centre"], scales["y_unit"]),
+            "scatter": base.half_normal(2 * scales["y_unit"]),
         }
+        for axis in names.axes(data):
+            unit = scales[f"{axis.role}_unit"]
+            found[axis.slope] = base.wide_normal(0.0, scales[f"{axis.slope}_unit"])
+            found[axis.mean] = base.wide_normal(scales[axis.centre], unit)
+            found[axis.sd] = base.half_normal(2 * unit)
+        return found
 
     def derived(self, params: Arrays, data: Arrays) -> Arrays:
         return {"intercept": intercept(params, data), "height": height(params, data)}

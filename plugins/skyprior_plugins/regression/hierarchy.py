@@ -1,16 +1,17 @@
 """A line for each group, drawn from a population. Equation numbers are Shetty et al. 2013's."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import attrs
+import numpy as np
 
 from skyprior import POSITIVE, Column, Data, Finding, Parameter, Parameterisation, prior
 from skyprior.lazy import Array, Arrays, jnp
-from skyprior_plugins.regression import base
-from skyprior_plugins.regression.likelihood import height, intercept, pivot_offset
+from skyprior_plugins.regression import base, names
+from skyprior_plugins.regression.lines import height, intercept, pivot_offsets
 from skyprior_plugins.regression.populations import (
-    SPREADS,
     GammaPrecision,
     LogNormal,
     Population,
@@ -20,26 +21,19 @@ from skyprior_plugins.regression.populations import (
 from skyprior_plugins.regression.standardised import ManyLines
 
 if TYPE_CHECKING:
-    from xarray import DataTree
+    from xarray import Dataset, DataTree
 
 _FEWEST_GROUPS_FOR_A_POPULATION = 3
 _GROUP = ("group",)
-_BY_GROUP = {
-    "intercept": Parameter(help="The line's y at the pivot.", dims=_GROUP, derived=True),
-    "slope": Parameter(help="The line's slope.", dims=_GROUP),
-    "scatter": Parameter(help="The intrinsic sd of y.", dims=_GROUP, support=POSITIVE),
-    "height": Parameter(help="The line's y at x_centre, the mean of all observed x.", dims=_GROUP),
-    "true_x_mean": Parameter(help="The mean of the true x.", dims=_GROUP),
-    "true_x_sd": Parameter(help="The sd of the true x.", dims=_GROUP, support=POSITIVE),
+_HELP = {
+    "mean": "The population's mean {}.",
+    "sd": "The standard deviation of {} between groups.",
+    "typical": "The median {0} of groups; under the preset, one over the root mean of {0} ** -2.",
+    "spread": "The standard deviation of ln {} between groups.",
+    "precision_sd": "The standard deviation of {} ** -2 between groups.",
 }
-
-
-def _mean(of: str) -> str:
-    return f"The population's mean {of}."
-
-
-def _sd(of: str) -> str:
-    return f"The standard deviation of {of} between groups."
+Levels = dict[str, dict[str, Parameter]]
+"""For each parameter of a group, the parameters of its population, by the end of their name."""
 
 
 @attrs.frozen(kw_only=True)
@@ -68,54 +62,67 @@ class KsHierarchy(base.Regression):
         return GammaPrecision() if self.preset else LogNormal()
 
     def parameters(self, data: Data) -> Mapping[str, Parameter]:
-        return _BY_GROUP | (self._paper_priors() if self.preset else self._default_priors(data))
-
-    def _paper_priors(self) -> dict[str, Parameter]:
-        parameters = {}
-        for name in ("intercept", "slope", "true_x_mean"):  # Equations 15-20.
-            parameters[f"{name}_mean"] = base.paper_location(_mean(name))
-            parameters[f"{name}_sd"] = base.paper_sd(_sd(name))
-        for name in SPREADS:  # Equations 23-24 and 27-28.
-            help = f"One over the root of the population's mean of {name} ** -2."
-            parameters[f"{name}_typical"] = base.paper_sd(help, shape=1)
-            parameters[self._population.width(name)] = Parameter(
-                prior("gamma", shape=1, rate=0.1), _sd(f"{name} ** -2"), support=POSITIVE
-            )
-        return parameters
-
-    def _default_priors(self, data: Data) -> dict[str, Parameter]:
-        scales = self.constants(data)
-        x_unit, slope_unit = scales["x_unit"], scales["slope_unit"]
-        height_unit = slope_unit * x_unit
-        parameters = {
-            "intercept_mean": Parameter(help=_mean("intercept"), replaces="height_mean"),
-            "intercept_sd": Parameter(
-                help=_sd("intercept"), support=POSITIVE, replaces="height_sd"
-            ),
-            "slope_mean": base.wide_normal(0.0, slope_unit, _mean("slope")),
-            "slope_sd": base.half_normal(slope_unit, _sd("slope")),
-            "height_mean": base.wide_normal(scales["y_centre"], height_unit, _mean("height")),
-            "height_sd": base.half_normal(2 * height_unit, _sd("height")),
-            "true_x_mean_mean": base.wide_normal(scales["x_centre"], x_unit, _mean("true_x_mean")),
-            "true_x_mean_sd": base.half_normal(2 * x_unit, _sd("true_x_mean")),
+        help = self.line_help(data)
+        found = {
+            name: Parameter(help=text, dims=_GROUP, derived=name == "intercept")
+            for name, text in help.items()
         }
-        for name, unit in zip(SPREADS, (scales["y_unit"], x_unit), strict=True):
-            help = f"The population's median {name}."
-            parameters[f"{name}_typical"] = base.half_normal(2 * unit, help)
-            parameters[self._population.width(name)] = base.half_normal(1.0, _sd(f"ln {name}"))
-        return parameters
+        found |= {name: attrs.evolve(found[name], support=POSITIVE) for name in names.spreads(help)}
+        levels = self._paper_priors(help) if self.preset else self._default_priors(data)
+        for name in help:
+            for part, parameter in levels.get(name, {}).items():
+                found[f"{name}_{part}"] = attrs.evolve(parameter, help=_HELP[part].format(name))
+        return found | self.shape_parameters(data, _GROUP)
+
+    def _paper_priors(self, help: Mapping[str, str]) -> Levels:
+        # Equations 15-20.
+        location = {"mean": base.paper_location(), "sd": base.paper_sd()}
+        # Equations 23-24 and 27-28.
+        width = Parameter(prior("gamma", shape=1, rate=0.1), support=POSITIVE)
+        spread = {"typical": base.paper_sd(shape=1), "precision_sd": width}
+        return {
+            name: spread if name in names.spreads(help) else location
+            for name in help
+            if name != "height"
+        }
+
+    def _default_priors(self, data: Data) -> Levels:
+        scales, axes = self.constants(data), names.axes(data)
+
+        def location(centre: float, unit: float, reach: float) -> dict[str, Parameter]:
+            return {"mean": base.wide_normal(centre, unit), "sd": base.half_normal(reach * unit)}
+
+        def spread(unit: float) -> dict[str, Parameter]:
+            return {"typical": base.half_normal(2 * unit), "spread": base.half_normal(1.0)}
+
+        height_unit = max(
+            scales[f"{axis.slope}_unit"] * scales[f"{axis.role}_unit"] for axis in axes
+        )
+        levels = {
+            "intercept": {
+                "mean": Parameter(replaces="height_mean"),
+                "sd": Parameter(support=POSITIVE, replaces="height_sd"),
+            },
+            "height": location(scales["y_centre"], height_unit, 2),
+            "scatter": spread(scales["y_unit"]),
+        }
+        for axis in axes:
+            unit = scales[f"{axis.role}_unit"]
+            levels[axis.slope] = location(0.0, scales[f"{axis.slope}_unit"], 1)
+            levels[axis.mean] = location(scales[axis.centre], unit, 2)
+            levels[axis.sd] = spread(unit)
+        return levels
 
     def log_population(self, params: Arrays, data: Arrays) -> Array:
         """Equations 10-14. A prior on `intercept_sd` asks for equation 10 at the pivot."""
         level, sd = (height, "height_sd") if "height_sd" in params else (intercept, "intercept_sd")
+        others = [name for axis in names.axes(data) for name in (axis.slope, axis.mean)]
         lines = log_normal_density(
-            jnp.stack([level(params, data), params["slope"], params["true_x_mean"]]),
-            column(
-                [level(params, data, "_mean"), params["slope_mean"], params["true_x_mean_mean"]]
-            ),
-            column([params[sd], params["slope_sd"], params["true_x_mean_sd"]]),
+            jnp.stack([level(params, data), *(params[name] for name in others)]),
+            column([level(params, data, "_mean"), *(params[f"{name}_mean"] for name in others)]),
+            column([params[sd], *(params[f"{name}_sd"] for name in others)]),
         )
-        log_spreads = jnp.log(jnp.stack([params[name] for name in SPREADS]))
+        log_spreads = jnp.log(jnp.stack([params[name] for name in names.spreads(params)]))
         spreads = self._population.log_density(
             log_spreads, *self._population.hyperparameters(params)
         )
@@ -123,13 +130,16 @@ class KsHierarchy(base.Regression):
         return jnp.where(data.get("is_group", True), density, 0.0)
 
     def derived(self, params: Arrays, data: Arrays) -> Arrays:
-        from_slopes = pivot_offset(data) * params["slope_sd"]
+        slope_sds = [params[f"{axis.slope}_sd"] for axis in names.axes(data)]
+        from_slopes = sum(
+            (sd * offset) ** 2 for sd, offset in zip(slope_sds, pivot_offsets(data), strict=True)
+        )
         sampled, other = ("height_sd", "intercept_sd")[:: 1 if "height_sd" in params else -1]
         return {
             "intercept": intercept(params, data),
             "intercept_mean": intercept(params, data, "_mean"),
             "height_mean": height(params, data, "_mean"),
-            other: jnp.hypot(params[sampled], from_slopes),
+            other: jnp.sqrt(params[sampled] ** 2 + from_slopes),
         }
 
     def parameterisation(
@@ -138,7 +148,25 @@ class KsHierarchy(base.Regression):
         return ManyLines(data, self.constants(data), parameters, self._population)
 
     def headline(self) -> Mapping[str, str]:
-        return {"intercept": "intercept_mean", "slope": "slope_mean", "scatter": "scatter_typical"}
+        means = {
+            name: f"{name}_mean" for name in ("intercept", *(axis.slope for axis in names.AXES))
+        }
+        return means | {"scatter": "scatter_typical"}
+
+    def report(
+        self, result: "DataTree", data: Data, rng: np.random.Generator
+    ) -> Mapping[str, "Dataset"]:
+        from skyprior_plugins.regression import predictions
+
+        posterior = result.children["posterior"].to_dataset()
+        at_pivot = "height_sd" not in json.loads(result.attrs["priors"])
+        return {
+            **predictions.slope_differences(posterior),
+            **predictions.new_group(
+                posterior, self.constants(data), self._population, at_pivot, rng
+            ),
+            **super().report(result, data, rng),
+        }
 
     def review(self, result: "DataTree") -> Sequence[Finding]:
         groups = result["posterior"].sizes["group"]

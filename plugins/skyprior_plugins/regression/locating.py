@@ -157,11 +157,11 @@ def locate_population(
 
 
 def locate_means(
-    parameters: Sequence[Parameter], evidence: Evidence, sds: Array, lever: float
+    parameters: Sequence[Parameter], evidence: Evidence, sds: Array, levers: Sequence[Array]
 ) -> tuple[Array, Array]:
     """The mean and covariance of a population's means, for each row of its `sds`.
 
-    The first parameter is the line's y at `lever` from where the evidence gives it.
+    The first parameter is the line's y at `levers` from where the evidence gives it.
     """
     size = len(parameters)
     own: Array = np.moveaxis(np.array(evidence.precision), (0, 1), (-2, -1))
@@ -169,7 +169,7 @@ def locate_means(
     blur = np.eye(size) + own * sds[:, None, None, :] ** 2
     marginal = np.linalg.solve(blur, np.concatenate([own, pull], axis=-1)).sum(axis=1)
     to_anchor = np.eye(size)
-    to_anchor[0, 1:2] = -lever
+    to_anchor[0, 1:] = np.negative(levers)
     precision = to_anchor.T @ marginal[..., :-1] @ to_anchor
     pull = marginal[..., -1] @ to_anchor
     for i, parameter in enumerate(parameters):

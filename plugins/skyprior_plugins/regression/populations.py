@@ -4,11 +4,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+import numpy as np
+
 from skyprior.lazy import Array, Arrays, jnp, namespace
+from skyprior_plugins.regression import names
 from skyprior_plugins.regression.estimates import Spread
 from skyprior_plugins.regression.warping import inverse_root
 
-SPREADS = ("scatter", "true_x_sd")
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -35,9 +37,15 @@ class Population(ABC):
         return f"{name}_{self.width_suffix}"
 
     def hyperparameters(self, params: Arrays) -> tuple[Array, Array]:
-        """The log of the typical value, and the width, with a row for each of SPREADS."""
-        typical = column([params[f"{name}_typical"] for name in SPREADS])
-        return jnp.log(typical), column([params[self.width(name)] for name in SPREADS])
+        """The log of the typical value, and the width, with a row for each spread."""
+        typical = column([params[f"{name}_typical"] for name in names.spreads(params)])
+        return jnp.log(typical), column(
+            [params[self.width(name)] for name in names.spreads(params)]
+        )
+
+    @abstractmethod
+    def sample(self, rng: np.random.Generator, typical: Array, width: Array) -> Array:
+        """The value in a new group."""
 
     @abstractmethod
     def log_density(self, log_value: Array, log_typical: Array, width: Array) -> Array:
@@ -56,6 +64,9 @@ class LogNormal(Population):
 
     width_suffix, width_power = "spread", 0
 
+    def sample(self, rng: np.random.Generator, typical: Array, width: Array) -> Array:
+        return typical * rng.lognormal(0, width)
+
     def log_density(self, log_value: Array, log_typical: Array, width: Array) -> Array:
         return log_normal_density(log_value, log_typical, width)
 
@@ -71,6 +82,10 @@ class GammaPrecision(Population):
     """
 
     width_suffix, width_power = "precision_sd", -2
+
+    def sample(self, rng: np.random.Generator, typical: Array, width: Array) -> Array:
+        shape = _gamma_shape(np.log(typical), width)
+        return typical * np.sqrt(shape / np.maximum(rng.gamma(shape), 1e-100))
 
     def log_density(self, log_value: Array, log_typical: Array, width: Array) -> Array:
         shape = _gamma_shape(log_typical, width)

@@ -4,7 +4,7 @@ Widths come first. Every other parameter's centre and spread depend on them, by 
 are fitted beforehand. One matrix product then replaces hundreds of scalar operations a step.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -116,14 +116,16 @@ class SharedMap(NamedTuple):
         values, slope = self.typicals.values(angle)
         return values, slope * angle_slope
 
-    def means_at(self, coordinates: Array, free: Array) -> tuple[list[Array], Array]:
-        """The means, and their slopes in `free`."""
+    def means_at(
+        self, coordinates: Array, free: Array, nudge: Callable[[int, list[Array]], Array]
+    ) -> tuple[list[Array], Array]:
+        """The means, and their slopes in `free`. `nudge` moves a centre, given later means."""
         loc, scale = (part[-len(free) :] for part in self._centres_and_scales(coordinates))
         means: list[Array] = []
         slopes = []
         for i in reversed(range(len(free))):
             centre = loc[i] + sum(c * m for c, m in zip(self.coupling[i], means, strict=False))
-            mean, slope = squeeze(free[i], centre, scale[i], self.bounds[i])
+            mean, slope = squeeze(free[i], centre + nudge(i, means), scale[i], self.bounds[i])
             means.insert(0, mean)
             slopes.append(slope)
         return means, jnp.stack(slopes)

@@ -33,7 +33,7 @@ def conditional_masses(
 
 
 class SpreadMap(NamedTuple):
-    """Arrays have a row for each of SPREADS, and a column for each group."""
+    """Arrays have a row for each of those, and a column for each group."""
 
     spread: Spread
     polynomials: Array

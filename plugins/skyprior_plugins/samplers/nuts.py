@@ -1,5 +1,6 @@
 """The No-U-Turn sampler, from BlackJAX."""
 
+import functools
 from typing import Any, Literal, NamedTuple
 
 import attrs
@@ -8,6 +9,7 @@ from skyprior import Draw, Sampler, Target, option
 from skyprior.lazy import Array, jax, jnp
 
 _FIRST_STEP_SIZE = 0.25
+_LARGEST_DENSE = 20
 _DEPTH = 10
 
 
@@ -45,41 +47,41 @@ def _two_stage(log_density: Any, kinetic_energy: Any) -> Any:
 class Nuts(Sampler):
     """The No-U-Turn sampler, for any model with a gradient.
 
-    Warm-up has Stan's doubling windows. It runs inside `advance`, not through BlackJAX's own driver,
+    Warm-up has Stan's doubling windows. It runs inside `advance`, not through BlackJAX's driver,
     so that one compiled program serves both warm-up and sampling.
     """
 
     name = "nuts"
     cacheable = True
-    citation = (
-        "Hoffman & Gelman 2014, JMLR 15, 1593; BlackJAX: Cabezas et al. 2024, arXiv:2402.10797"
-    )
+    citation = "Hoffman & Gelman 2014, JMLR 15, 1593; Cabezas et al. 2024, arXiv:2402.10797"
 
     target_accept: float = option(
         "The acceptance rate to tune for. Raise it to cure divergences.", 0.9, above=0, below=1
     )
     max_tree_depth: int | None = option(
-        "A draw takes at most 2 ** this steps. By default 10, or short for a nearly normal target.",
+        "At most 2 ** this steps a draw. By default 10; less for a nearly normal target.",
         None,
         at_least=1,
         at_most=15,
     )
-    mass_matrix: Literal["diagonal", "dense"] = option(
-        "Use dense for a few strongly correlated parameters.", "diagonal"
+    mass_matrix: Literal["auto", "diagonal", "dense"] = option(
+        "Dense suits a few correlated parameters; auto asks the model.", "auto"
     )
 
-    def _adapters(self) -> tuple[Any, Any]:
+    def _adapters(self, target: Target) -> tuple[Any, Any]:
         from blackjax.adaptation.metric_recipes import lookup_recipe
         from blackjax.adaptation.step_size import dual_averaging_adaptation
 
+        advised = target.parameterisation.correlated and target.size <= _LARGEST_DENSE
+        is_dense = advised if self.mass_matrix == "auto" else self.mass_matrix == "dense"
         # Using gradients as well as draws, the Fisher estimate settles within a few dozen steps.
-        recipe = "fisher_diag" if self.mass_matrix == "diagonal" else "welford_dense"
+        recipe = "welford_dense" if is_dense else "fisher_diag"
         return dual_averaging_adaptation(self.target_accept), lookup_recipe(recipe).build_core()
 
     def start(self, target: Target, position: Array, key: Array) -> State:
         import blackjax
 
-        (start_step_size, _, _), (start_mass, _, _) = self._adapters()
+        (start_step_size, _, _), (start_mass, _, _) = self._adapters(target)
         chain = blackjax.nuts.init(position, target.log_density)
         return State(chain, start_step_size(_FIRST_STEP_SIZE), start_mass(target.size), 0)
 
@@ -104,7 +106,13 @@ class Nuts(Sampler):
         )
         state = state._replace(chain=chain)
         if self.warmup:
-            state = jax.lax.cond(warming, self._tune, lambda s, _: s, state, info.acceptance_rate)
+            state = jax.lax.cond(
+                warming,
+                functools.partial(self._tune, target),
+                lambda s, _: s,
+                state,
+                info.acceptance_rate,
+            )
         stats = {
             "diverging": info.is_divergent,
             "energy": info.energy,
@@ -117,10 +125,10 @@ class Nuts(Sampler):
         }
         return state._replace(steps=state.steps + 1), Draw(chain.position, stats)
 
-    def _tune(self, state: State, acceptance_rate: Array) -> State:
+    def _tune(self, target: Target, state: State, acceptance_rate: Array) -> State:
         from blackjax.adaptation.window_adaptation import build_schedule
 
-        (restart, update_step_size, settled), (_, update_mass, new_mass) = self._adapters()
+        (restart, update_step_size, settled), (_, update_mass, new_mass) = self._adapters(target)
         length = self.warmup
         first, last = length // 7, max(length // 6, min(2 * length // 5, 40))
         in_window, window_ends = build_schedule(length, first, last, first + 1)[state.steps]

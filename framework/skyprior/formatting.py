@@ -1,0 +1,49 @@
+"""Numbers and tables as plain text."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from skyprior.lazy import Array
+
+
+def if_known(value: float, form: str) -> str:
+    return "-" if math.isnan(value) else format(value, form)
+
+
+def cell_text(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 1e4 else f"{value:.3g}"
+
+
+def estimate(row: Mapping[str, float]) -> tuple[str, str]:
+    """The median and the 95% interval, to two significant figures of the 68% half-width."""
+    median, low, high = rounded(
+        [row["median"], row["q2.5"], row["q97.5"]], (row["q84"] - row["q16"]) / 2
+    )
+    return median, f"[{low}, {high}]"
+
+
+def rounded(values: Array, uncertainty: float) -> list[str]:
+    """Format numbers to two significant figures of their uncertainty."""
+    largest = max(abs(value) for value in values)
+    if not (0 < uncertainty < math.inf and 0 < largest < math.inf):
+        return [f"{value:.6g}" for value in values]
+    last_digit = math.floor(math.log10(uncertainty)) - 1
+    if largest < 1e-3 or largest >= 1e6:
+        digits = min(max(math.floor(math.log10(largest)) - last_digit, 1), 15)
+        return [f"{value:.{digits}e}" for value in values]
+    return [f"{value:z.{max(-last_digit, 0)}f}" for value in values]
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    from rich.cells import cell_len
+
+    # A label's control characters would be acted on by the terminal.
+    rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+    widths = [max(cell_len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    lines = []
+    for label, *cells in rows:
+        padded = [cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True)]
+        lines.append("  ".join([label + " " * (widths[0] - cell_len(label)), *padded]))
+    return "\n".join([lines[0], "-" * cell_len(lines[0]), *lines[1:]])
