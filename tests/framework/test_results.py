@@ -62,7 +62,8 @@ print(arviz.summary(data, var_names=["slope_mean"])["ess_bulk"].item())
 
 def test_the_summary_is_a_table_by_group_and_keeps_names_as_text(stored, command):
     code, out, _ = command("summary", stored[1])
-    rows = [line for line in out.splitlines() if line.startswith((*NAMES, "(population)"))]
+    _heading, _verdict, main_table, *_others = out.split("\n\n")
+    rows = [line for line in main_table.splitlines() if line.startswith((*NAMES, "(population)"))]
     assert code == 0
     assert "TRUSTED" in out
     assert len(rows) == 6
